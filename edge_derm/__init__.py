@@ -1,0 +1,50 @@
+"""From labelled skin-lesion images to an int8 model, with proof that it kept its accuracy.
+
+A research tool, not a medical device. Each function is imported on first use, so that predicting
+with an exported file never loads torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from edge_derm.errors import UserError
+
+if TYPE_CHECKING:
+    from edge_derm.runtimes.loading import load
+    from edge_derm.workflows.bench import bench
+    from edge_derm.workflows.check import check
+    from edge_derm.workflows.check_data import check_data
+    from edge_derm.workflows.demo import demo
+    from edge_derm.workflows.evaluate import evaluate
+    from edge_derm.workflows.export import export
+    from edge_derm.workflows.fetch_data import fetch_data
+    from edge_derm.workflows.list_models import list_models
+    from edge_derm.workflows.predict import predict
+    from edge_derm.workflows.train import train
+
+__version__ = "0.1.0"
+__all__ = [
+    "UserError",
+    "bench",
+    "check",
+    "check_data",
+    "demo",
+    "evaluate",
+    "export",
+    "fetch_data",
+    "list_models",
+    "load",
+    "predict",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    home = "runtimes.loading" if name == "load" else f"workflows.{name}"
+    return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,92 @@
+"""What a model says about itself. Exported files carry this as JSON."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from edge_derm.errors import UserError
+from edge_derm.images import PREPROCESSING
+
+FORMAT_VERSION = 1
+RESEARCH_NOTICE = "Research use only: this is not a medical device, and its output is no diagnosis."
+GENERATED_NOTICE = "Made with generated lesions: these figures mean nothing clinically."
+
+
+def notice_for(*data_kinds: str) -> str:
+    """What must be said beside any result that rests on images of these kinds."""
+    return f"{GENERATED_NOTICE} {RESEARCH_NOTICE}" if "generated" in data_kinds else RESEARCH_NOTICE
+
+
+@dataclass(frozen=True)
+class GateRecord:
+    """The gate's verdict on a file, and the file's own scores on the test split."""
+
+    verdict: str
+    runtime: str
+    budget: dict[str, float]
+    test_images: int
+    fp32_auc: float
+    auc: float
+    sensitivity: float
+    specificity: float
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    model: str
+    task: str
+    classes: tuple[str, ...]
+    positive_class: str
+    threshold: float
+    size: int
+    run_name: str
+    run_id: str
+    data_licence: str
+    data_kind: str
+    target: str = "pytorch"
+    quantization: str | None = None
+    gate: GateRecord | None = None
+
+    @property
+    def positive_index(self) -> int:
+        return self.classes.index(self.positive_class)
+
+    @property
+    def notice(self) -> str:
+        return notice_for(self.data_kind)
+
+    def flags(self, probabilities: Sequence[float]) -> bool:
+        """Whether the positive class reaches the threshold."""
+        return float(probabilities[self.positive_index]) >= self.threshold
+
+    def label(self, probabilities: Sequence[float]) -> str:
+        """The threshold decides a two-class task; a diagnosis is the likeliest class."""
+        if self.task == "diagnosis":
+            return max(zip(probabilities, self.classes, strict=True))[1]
+        return self.positive_class if self.flags(probabilities) else self.classes[0]
+
+    def to_json(self) -> bytes:
+        document = {"format_version": FORMAT_VERSION, **asdict(self)}
+        document |= {"preprocessing": PREPROCESSING, "notice": self.notice}
+        return json.dumps(document, indent=1).encode("utf-8")
+
+    @classmethod
+    def from_json(cls, text: bytes, source: str) -> "ModelInfo":
+        try:
+            document = json.loads(text)
+            require_known_format(document["format_version"], FORMAT_VERSION, source)
+            values: dict[str, Any] = {field.name: document[field.name] for field in fields(cls)}
+            values["classes"] = tuple(values["classes"])
+            values["gate"] = values["gate"] and GateRecord(**values["gate"])
+            return cls(**values)
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(f"The metadata in {source} is damaged. Export it again.") from error
+
+
+def require_known_format(found: int, newest: int, source: str) -> None:
+    if found > newest:
+        raise UserError(
+            f"{source} has format version {found}, and this edge-derm reads up to {newest}. "
+            "Upgrade edge-derm."
+        )

@@ -1,0 +1,1 @@
+"""Scores, their intervals, and the gate's verdict. Nothing here knows about models or files."""

@@ -1,0 +1,209 @@
+"""The gate: did a file keep the accuracy of the FP32 model that it came from?"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from edge_derm.errors import UserError, require_between, unknown_name
+from edge_derm.metrics.auc import Auc, Booleans, Floats, Integers
+from edge_derm.metrics.proportions import ONE_SIDED_95, design_effect, tango_bounds
+from edge_derm.metrics.scores import Scores, Truth, score
+
+# A pass needs every upper bound within this many times its budget.
+BOUND_ALLOWANCE = 2.5
+# The larger test sets, as multiples of this one, that are tried when it could not tell.
+_MULTIPLES = np.geomspace(1.05, 1000, 140)
+
+Bounds = Callable[[float], tuple[float, float]]
+"""One-sided 95% bounds of a drop, had the same been seen on this many times the images."""
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    INCONCLUSIVE = "inconclusive"
+
+    @property
+    def exit_code(self) -> int:
+        return {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.INCONCLUSIVE: 3}[self]
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The largest acceptable drop of each score."""
+
+    auc: float = 0.01
+    sensitivity: float = 0.02
+    specificity: float = 0.02
+
+    def __post_init__(self) -> None:
+        for name, drop in vars(self).items():
+            require_between(f"The {name} budget", drop, 0, 1)
+
+    @classmethod
+    def parse(cls, budget: "BudgetLike") -> "Budget":
+        """From text such as "auc=0.005,sensitivity=0.01", or from a mapping."""
+        if isinstance(budget, Budget):
+            return budget
+        try:
+            pairs = (
+                [part.split("=") for part in budget.split(",")]
+                if isinstance(budget, str)
+                else budget
+            )
+            drops = {name.strip().lower(): float(drop) for name, drop in dict(pairs or {}).items()}
+        except ValueError:
+            raise UserError(
+                f'The budget "{budget}" is not of the form auc=0.01,sensitivity=0.02.'
+            ) from None
+        for name in drops.keys() - vars(cls()):
+            raise unknown_name("score", name, vars(cls()))
+        return cls(**drops)
+
+
+BudgetLike = Budget | Mapping[str, float] | str | None
+
+
+@dataclass(frozen=True)
+class Drop:
+    """FP32's score minus the file's."""
+
+    value: float
+    lower_bound: float
+    upper_bound: float
+    budget: float
+    verdict: Verdict
+    more_cases: int | None
+    """If inconclusive: how many more cases like these would tell, where any number would."""
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A positive image that FP32 found and the file did not."""
+
+    image: str
+    fp32_probability: float
+    file_probability: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    verdict: Verdict
+    reasons: list[str]
+    threshold: float
+    fp32: Scores
+    exported: Scores
+    drops: dict[str, Drop]
+    changed_decisions: float
+    mean_abs_probability_change: float
+    missed: list[Miss]
+
+
+def _judge(value: float, bounds: tuple[float, float], budget: float) -> Verdict:
+    lower, upper = bounds
+    # Rounded, since 0.02 reached as 1/50 or as 0.9 - 0.88 must be the same drop.
+    if round(value, 12) > budget:
+        return Verdict.FAIL if lower > 0 else Verdict.INCONCLUSIVE
+    return Verdict.PASS if upper <= BOUND_ALLOWANCE * budget else Verdict.INCONCLUSIVE
+
+
+def _drop(value: float, bounds: Bounds, budget: float, cases: int) -> Drop:
+    verdict = _judge(value, bounds(1), budget)
+    more_cases = None
+    if verdict is Verdict.INCONCLUSIVE:
+        enough = (m for m in _MULTIPLES if _judge(value, bounds(m), budget) is not verdict)
+        more_cases = next((math.ceil(cases * (multiple - 1)) for multiple in enough), None)
+    return Drop(value, *bounds(1), budget, verdict, more_cases)
+
+
+def _auc_drop(difference: Auc, budget: float, positives: int) -> Drop:
+    def bounds(multiple: float) -> tuple[float, float]:
+        reach = ONE_SIDED_95 * difference.standard_error / math.sqrt(multiple)
+        return (
+            (-1, 1) if math.isnan(reach) else (difference.value - reach, difference.value + reach)
+        )
+
+    return _drop(difference.value, bounds, budget, positives)
+
+
+def _proportion_drop(
+    fp32_right: Booleans, right: Booleans, groups: Integers, budget: float
+) -> Drop:
+    change = fp32_right.astype(np.float64) - right
+    counts = np.array([np.sum(change > 0), np.sum(change < 0), len(change)])
+    effective = counts / design_effect(change, groups)
+    return _drop(
+        float(change.mean()), lambda m: tango_bounds(*(effective * m).tolist()), budget, len(change)
+    )
+
+
+def _explain(name: str, drop: Drop, positive_class: str) -> str:
+    title = "AUC" if name == "auc" else name.capitalize()
+    if drop.verdict is Verdict.FAIL:
+        return f"{title} dropped by {drop.value:.3f}, over its budget of {drop.budget:g}."
+    if drop.value > drop.budget:
+        doubt = f"dropped by {drop.value:.3f}, over its budget, but that may be chance"
+    else:
+        allowed = BOUND_ALLOWANCE * drop.budget
+        doubt = f"may have dropped by up to {drop.upper_bound:.3f}; a pass allows {allowed:g}"
+    kind = f"{'non-' if name == 'specificity' else ''}{positive_class} images"
+    amount = f"About {drop.more_cases} more" if drop.more_cases else "Many more"
+    return f"{title} {doubt}. {amount} {kind} would tell."
+
+
+def compare(
+    fp32: Floats,
+    exported: Floats,
+    truth: Truth,
+    *,
+    threshold: float,
+    budget: Budget,
+    images: Sequence[str],
+    positive_class: str,
+) -> Comparison:
+    """Judge two models' probabilities, of shape (images, classes), at one threshold."""
+    broken = ~np.isfinite(exported).all(axis=1, keepdims=True)
+    exported = np.where(broken, 0.0, exported)
+    positive, groups, column = truth.positive, truth.groups, truth.positive_index
+    before, after = truth.flagged(fp32, threshold), truth.flagged(exported, threshold)
+    fp32_scores = score(fp32, truth, threshold)
+    drops = {
+        "auc": _auc_drop(truth.auc(fp32) - truth.auc(exported), budget.auc, fp32_scores.positives),
+        "sensitivity": _proportion_drop(
+            before[positive], after[positive], groups[positive], budget.sensitivity
+        ),
+        "specificity": _proportion_drop(
+            ~before[~positive], ~after[~positive], groups[~positive], budget.specificity
+        ),
+    }
+
+    findings = [
+        (drop.verdict, _explain(name, drop, positive_class)) for name, drop in drops.items()
+    ]
+    if broken.any():
+        findings.append((Verdict.FAIL, f"The file gave no numbers for {broken.sum()} images."))
+    if fp32_scores.auc_interval[0] <= 0.5:
+        reason = "The FP32 model is not clearly better than chance, so matching it proves nothing."
+        findings.append((Verdict.INCONCLUSIVE, reason))
+    found = {verdict for verdict, _ in findings}
+    verdict = next(v for v in (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS) if v in found)
+
+    return Comparison(
+        verdict=verdict,
+        reasons=[
+            text for cause, text in findings if cause is verdict and cause is not Verdict.PASS
+        ],
+        threshold=threshold,
+        fp32=fp32_scores,
+        exported=score(exported, truth, threshold),
+        drops=drops,
+        changed_decisions=float(np.mean(before != after)),
+        mean_abs_probability_change=float(np.mean(np.abs(fp32 - exported)[:, column])),
+        missed=[
+            Miss(images[i], float(fp32[i, column]), float(exported[i, column]))
+            for i in np.flatnonzero(positive & before & ~after).tolist()
+        ],
+    )
