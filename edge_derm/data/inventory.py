@@ -1,0 +1,110 @@
+"""The files of one data folder, and how a name in a table leads to one of them."""
+
+import filecmp
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_derm.files import visible_files
+from edge_derm.images import DICOM_SUFFIXES, IMAGE_SUFFIXES, is_image_name
+
+_MASK_FOLDER = re.compile(
+    r"(.*[ _-])?(masks?|segmentations?)([ _-].*)?|.*_roi|.*part[12]b?_groundtruth.*"
+)
+_MASK_NAME = re.compile(r".*[ _-](segmentation|mask|superpixels|attribute_\w+)")
+# Photos, too, have such names, so these mark a mask only beside the photo that it belongs to.
+_MASK_BESIDE_PHOTO = re.compile(r"(.*)[ _-](lesion|contour|seg|gt)")
+
+
+def without_masks(images: list[Path], root: Path) -> list[Path]:
+    stems = {image.stem.lower().removesuffix("_orig") for image in images}
+    depth = len(root.parts)
+
+    def is_mask(image: Path) -> bool:
+        stem = image.stem.lower()
+        beside = _MASK_BESIDE_PHOTO.fullmatch(stem)
+        return bool(
+            _MASK_NAME.fullmatch(stem)
+            or (beside and beside[1] in stems)
+            or any(_MASK_FOLDER.fullmatch(folder.lower()) for folder in image.parts[depth:-1])
+        )
+
+    return [image for image in images if not is_mask(image)]
+
+
+@dataclass(frozen=True)
+class ImageName:
+    """A file's name, or a table's word for it, without what differs between the two."""
+
+    folders: tuple[str, ...]
+    stem: str
+    suffix: str
+
+    @classmethod
+    def parse(cls, text: str) -> "ImageName":
+        # macOS stores accents in file names decomposed.
+        *folders, name = re.split(r"[\\/]+", unicodedata.normalize("NFC", text.strip()).casefold())
+        stem, dot, ending = name.rpartition(".")
+        if dot + ending not in IMAGE_SUFFIXES:
+            stem, dot, ending = name, "", ""
+        return cls(tuple(folders), re.sub(r"_(downsampled|orig)$", "", stem), dot + ending)
+
+    def shared_folders(self, other: "ImageName") -> int:
+        pairs = list(zip(self.folders[::-1], other.folders[::-1], strict=False))
+        return next((i for i, (ours, theirs) in enumerate(pairs) if ours != theirs), len(pairs))
+
+
+class Inventory:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        files = list(visible_files(root))
+        pictures = [file for file in files if is_image_name(file)]
+        self.other_files = [file for file in files if not is_image_name(file)]
+        self.images = without_masks(pictures, root)
+        self.masks = len(pictures) - len(self.images)
+        self._by_stem: dict[str, list[tuple[Path, ImageName]]] = defaultdict(list)
+        self._by_number: dict[str, list[tuple[Path, ImageName]]] = defaultdict(list)
+        for image in self.images:
+            name = ImageName.parse(self.name_of(image))
+            self._by_stem[name.stem].append((image, name))
+            if name.stem.isdigit():
+                self._by_number[name.stem.lstrip("0")].append((image, name))
+
+    def name_of(self, image: Path) -> str:
+        return "/".join(image.parts[len(self.root.parts) :])
+
+    def find(self, reference: str) -> list[Path]:
+        """The images that a table's cell can mean. More than one means that it is ambiguous."""
+        wanted = ImageName.parse(reference)
+        # A spreadsheet turns the id 0042 into 42.
+        candidates = self._by_stem.get(wanted.stem) or self._by_number.get(wanted.stem, [])
+        if len(candidates) < 2:
+            return [image for image, _ in candidates]
+
+        def fit(name: ImageName) -> tuple[int, bool, bool, bool]:
+            return (
+                wanted.shared_folders(name),
+                bool(wanted.folders) and wanted.folders == name.folders,
+                wanted.suffix == name.suffix,
+                # ISIC 2020 ships each picture twice, as JPEG and as DICOM.
+                name.suffix not in DICOM_SUFFIXES,
+            )
+
+        best = max(fit(name) for _, name in candidates)
+        first, *others = (image for image, name in candidates if fit(name) == best)
+        # Kaggle's HAM10000 holds each image folder twice.
+        return [first] if all(_same_bytes(first, other) for other in others) else [first, *others]
+
+    def not_among(self, used: Iterable[Path]) -> list[Path]:
+        """The images that are neither in `used` nor a second copy of one under the same name."""
+        stems = {ImageName.parse(image.name).stem for image in used}
+        return [
+            image for stem in self._by_stem if stem not in stems for image, _ in self._by_stem[stem]
+        ]
+
+
+def _same_bytes(first: Path, second: Path) -> bool:
+    return filecmp.cmp(first, second, shallow=False)

@@ -1,0 +1,104 @@
+"""Splits groups 65:15:20, stratified by diagnosis.
+
+Groups are ordered by their images' content hash. So no seed, file name or row order changes the
+split, and a few more images move only the groups at its boundaries.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from edge_derm.data.samples import SPLITS, Findings, Sample
+from edge_derm.data.tasks import Task
+
+SHARES = {"train": 0.65, "val": 0.15, "test": 0.20}
+FEWEST_GROUPS = 5
+
+
+def _deal(weights: Sequence[int], shares: dict[str, float]) -> list[str]:
+    """A split for each group in a row, so that each split gets its share of the weight."""
+    middles = (np.cumsum(weights) - np.array(weights) / 2) / sum(weights)
+    cuts = np.searchsorted(middles, np.cumsum(list(shares.values()))[:-1]).tolist()
+    # Each split gets a group if there are enough, and training gets the first in any case.
+    for position, cut in enumerate(cuts):
+        earliest = cuts[position - 1] + 1 if position else 1
+        cuts[position] = max(earliest, min(cut, len(weights) - len(cuts) + position))
+    return [list(shares)[slot] for slot in np.searchsorted(cuts, range(len(weights)), "right")]
+
+
+def _stratified(groups: dict[str, list[Sample]], shares: dict[str, float]) -> dict[str, str]:
+    frequency = Counter(sample.diagnosis for members in groups.values() for sample in members)
+    group_counts = Counter(
+        name for members in groups.values() for name in {s.diagnosis for s in members}
+    )
+    strata: dict[str, dict[str, int]] = defaultdict(dict)
+    for group, members in sorted(groups.items()):
+        # A patient with a melanoma and twenty moles counts as a melanoma case.
+        lead = min(
+            members, key=lambda s: (s.diagnosis != "melanoma", frequency[s.diagnosis], s.diagnosis)
+        )
+        is_rare = group_counts[lead.diagnosis] < len(SPLITS)
+        stratum = f"rare {lead.label}" if is_rare else lead.diagnosis
+        strata[stratum][group] = sum(sample.diagnosis == lead.diagnosis for sample in members)
+    return {
+        group: split
+        for weights in strata.values()
+        for group, split in zip(weights, _deal(list(weights.values()), shares), strict=True)
+    }
+
+
+def assign_splits(samples: Sequence[Sample], findings: Findings) -> list[Sample]:
+    """Keep the splits that the user gave. Any that they left out is taken from their `train`."""
+    groups = defaultdict(list)
+    for sample in samples:
+        groups[sample.group].append(sample)
+    splits: dict[str, str] = {}
+    for group, members in groups.items():
+        placed = {sample.split: sample.image for sample in members if sample.split}
+        if len(placed) > 1:
+            where = " and ".join(f"{image} ({split})" for split, image in placed.items())
+            findings.add("leak", f"{where} show the same patient, lesion or picture")
+        if placed:
+            splits[group] = next(iter(placed))
+
+    absent = {split: SHARES[split] for split in SPLITS[1:] if split not in splits.values()}
+    training = {group: groups[group] for group, split in splits.items() if split == "train"}
+    unplaced = {group: members for group, members in groups.items() if group not in splits}
+    carved = _stratified(training, {"train": 1 - sum(absent.values())} | absent)
+    splits |= carved | _stratified(unplaced, SHARES)
+    return [
+        sample
+        if sample.split and sample.group not in carved
+        else replace(sample, split=splits[sample.group])
+        for sample in samples
+    ]
+
+
+def check_enough(samples: Sequence[Sample], task: Task, findings: Findings) -> None:
+    """Training, the threshold and the gate each need both sides of the task."""
+    positive = task.positive_class
+    labels = Counter(sample.label for sample in samples)
+    if len(labels) < 2 or positive not in labels:
+        found = ", ".join(f"{label} ({count:,} images)" for label, count in labels.items())
+        extent = "only one class" if len(labels) == 1 else f"no {positive}"
+        need = f"Training needs images with and without {positive}"
+        findings.add("too_few", f"The data has {extent}: {found or 'no usable images'}. {need}")
+        return
+    for name, is_positive in ((positive, True), (f"non-{positive}", False)):
+        side = [sample for sample in samples if (sample.label == positive) == is_positive]
+        count = len({sample.group for sample in side})
+        if count < FEWEST_GROUPS:
+            findings.add(
+                "too_few",
+                f"Too few images to split: the {len(side)} {name} images come from {count} "
+                "different "
+                f"patients or lesions, and at least {FEWEST_GROUPS} are needed",
+            )
+        elif empty := [split for split in SPLITS if all(sample.split != split for sample in side)]:
+            findings.add("too_few", f"The {empty[0]} split has no {name} images. Give it some")
+    for label in sorted(
+        labels.keys() - {sample.label for sample in samples if sample.split == "train"}
+    ):
+        findings.add("too_few", f"The train split has no {label} images. Give it some")

@@ -1,0 +1,100 @@
+"""Table files: reading them however they were saved, and writing them safely."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_derm.errors import UserError
+from edge_derm.files import write_whole
+
+_WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
+TABLE_SUFFIXES = _WORKBOOK_SUFFIXES | {".csv", ".tsv", ".txt"}
+_SAMPLE_CHARACTERS = 8000
+MAX_TABLE_BYTES = 200_000_000
+_FORMULA_START = re.compile(r"^(?=['=+\-@\t\r])")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    rows: list[tuple[int, list[str]]]
+    """The rows that are not empty, each with the number that a spreadsheet would show."""
+
+
+def read_sheets(path: Path, head_only: bool = False) -> list[Sheet]:
+    """Every sheet of the file. `head_only` may stop early, to see cheaply what a table is about."""
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES and not head_only:
+            raise UserError(
+                f"{path} is over the limit of {MAX_TABLE_BYTES // 10**6} MB for a table."
+            )
+        if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+            grids = _workbook_cells(path)
+        else:
+            grids = {path.name: _text_cells(path, head_only)}
+    except (OSError, csv.Error) as error:
+        raise _unreadable(path, getattr(error, "strerror", None) or error) from error
+    return [
+        Sheet(
+            name,
+            [
+                (n, [c.strip() for c in row])
+                for n, row in enumerate(grid, 1)
+                if "".join(row).strip()
+            ],
+        )
+        for name, grid in grids.items()
+    ]
+
+
+def _unreadable(path: Path, reason: object) -> UserError:
+    return UserError(f"{path} cannot be read as a table: {reason}.\nSave it again as CSV or xlsx.")
+
+
+def _workbook_cells(path: Path) -> dict[str, list[list[str]]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    def text(cell: object) -> str:
+        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            return {
+                f'{path.name}, sheet "{name}"': [
+                    [text(cell) for cell in row]
+                    for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                ]
+                for name in book.sheet_names
+            }
+    except CalamineError as error:
+        raise _unreadable(path, error) from error
+
+
+def _text_cells(path: Path, head_only: bool) -> list[list[str]]:
+    import chardet
+    import clevercsv
+
+    with path.open("rb") as file:
+        content = file.read(64_000 if head_only else -1)
+    encoding = chardet.detect(content, max_bytes=max(len(content), 1))["encoding"]
+    text = content.decode(encoding or "utf-8", errors="replace")
+    dialect = clevercsv.Detector().detect(
+        text[:_SAMPLE_CHARACTERS], delimiters=[",", ";", "\t", "|"]
+    )
+    delimiter = (dialect and dialect.delimiter) or ","
+    # Strict, since an unclosed quote would otherwise swallow the rows after it without a word.
+    lines = io.StringIO(text, newline="")
+    return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=not head_only))
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """A cell that a spreadsheet would run as a formula gets an apostrophe, which keeps it text."""
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [_FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell for cell in row]
+        for row in (header, *rows)
+    )
+    write_whole(path, text.getvalue().encode("utf-8", errors="replace"))
