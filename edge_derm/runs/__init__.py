@@ -1,0 +1,1 @@
+"""The run folder: everything that training leaves, in files that are never unpickled."""

@@ -1,0 +1,138 @@
+"""Finds, opens and names run folders. A folder is a finished run once it has `run.json`."""
+
+import hashlib
+import itertools
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edge_derm.data.samples import Sample, fingerprint_of
+from edge_derm.errors import UserError
+from edge_derm.metadata import ModelInfo
+from edge_derm.runs.record import RunRecord
+from edge_derm.runs.split_file import read_split
+
+if TYPE_CHECKING:
+    from edge_derm.models.classifier import Classifier
+
+RUNS = Path("runs")
+RECORD = "run.json"
+SPLIT = "split.csv"
+WEIGHTS = "weights.safetensors"
+HISTORY = "history.json"
+EXPORTS = "exports"
+# Only while training is unfinished:
+PLAN = "plan.json"
+CHECKPOINT = "checkpoint.safetensors"
+
+
+def weights_id(weights: bytes) -> str:
+    return hashlib.sha256(weights).hexdigest()[:16]
+
+
+def file_name_for(model: str) -> str:
+    return re.sub(r"[^\w-]", "-", model.removeprefix("timm/"))
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    record: RunRecord
+
+    @property
+    def info(self) -> ModelInfo:
+        record = self.record
+        return ModelInfo(
+            model=record.model,
+            task=record.task,
+            classes=record.classes,
+            positive_class=record.positive_class,
+            threshold=record.threshold,
+            size=record.size,
+            run_name=self.path.resolve().name,
+            run_id=record.id,
+            data_licence=record.data.licence,
+            data_kind=record.data.kind,
+        )
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        samples = read_split(self.path / SPLIT)
+        if fingerprint_of(samples) != self.record.data.fingerprint:
+            raise UserError(
+                f"{self.path / SPLIT} is not the split that this run was trained on: it was edited "
+                "or cut short. Restore it from a copy of the run."
+            )
+        return samples
+
+    def classifier(self) -> "Classifier":
+        """A fresh copy of the FP32 model, in eval mode."""
+        from safetensors.torch import load
+
+        from edge_derm.models.classifier import build_classifier
+
+        path, record = self.path / WEIGHTS, self.record
+        weights = path.read_bytes() if path.is_file() else b""
+        if weights_id(weights) != record.id:
+            raise UserError(
+                f"{path} is missing, cut short or changed. Restore it from a copy of the run."
+            )
+        classifier = build_classifier(record.backbone, len(record.classes), record.size)
+        classifier.load_state_dict(load(weights))
+        return classifier
+
+
+def open_run(path: Path) -> Run:
+    if (path / RECORD).is_file():
+        return Run(path, RunRecord.read(path / RECORD))
+    if (path / PLAN).is_file():
+        raise UserError(
+            f"{path} has not finished training.\nGo on with: edge-derm train --resume --out {path}"
+        )
+    cause = f"is not a run folder: it has no {RECORD}" if path.exists() else "does not exist"
+    raise UserError(f"{path} {cause}.\n`edge-derm train DATA` makes a run.")
+
+
+def folders_with(name: str) -> list[Path]:
+    """The folders under runs/ that hold this file, the newest first."""
+    return [
+        file.parent for file in sorted(RUNS.glob(f"*/{name}"), key=lambda f: -f.stat().st_mtime_ns)
+    ]
+
+
+def newest_run() -> Run:
+    folders = folders_with(RECORD) or folders_with(PLAN)
+    if not folders:
+        raise UserError(
+            f"There is no run under {RUNS}/.\nName one, or make one with `edge-derm train DATA`."
+        )
+    return open_run(folders[0])
+
+
+def _runs_near(file: Path) -> Iterator[Run]:
+    for folder in [*file.resolve().parents[:3], *folders_with(RECORD)]:
+        with suppress(UserError):
+            yield open_run(folder)
+
+
+def source_run(file: Path, info: ModelInfo, stated: Path | None) -> Run | None:
+    """The run that an exported file came from: the one stated, around the file, or under runs/."""
+    if stated is None:
+        return next((run for run in _runs_near(file) if run.record.id == info.run_id), None)
+    run = open_run(stated)
+    if run.record.id != info.run_id:
+        raise UserError(
+            f'{file} was exported from the run "{info.run_name}", and not from {stated}.'
+        )
+    return run
+
+
+def new_run_path(model: str) -> Path:
+    name = f"{datetime.now().astimezone():%Y%m%d-%H%M%S}-{file_name_for(model)}"
+    paths = (RUNS / (f"{name}-{number}" if number > 1 else name) for number in itertools.count(1))
+    return next(path for path in paths if not path.exists())

@@ -1,0 +1,71 @@
+"""`run.json`: how a run was made, and what came of it."""
+
+import json
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from edge_derm.errors import UserError
+from edge_derm.files import write_whole
+from edge_derm.metadata import require_known_format
+from edge_derm.metrics.scores import Scores
+
+FORMAT_VERSION = 1
+
+
+class DataRecord(BaseModel):
+    fingerprint: str
+    folders: list[str]
+    """Where the images were. Only a first guess, since they are identified by content."""
+    kind: str
+    licence: str
+    images: dict[str, int]
+    """By split."""
+
+
+class Plan(BaseModel):
+    """What is settled before the first epoch. An unfinished run has it as `plan.json`."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int = FORMAT_VERSION
+    model: str
+    backbone: str
+    pretrained: bool
+    task: str
+    classes: tuple[str, ...]
+    positive_class: str
+    size: int
+    seed: int
+    target_sensitivity: float
+    recipe: dict[str, Any]
+    data: DataRecord
+
+    def write(self, path: Path) -> None:
+        write_whole(path, self.model_dump_json(indent=1).encode("utf-8"))
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            document = json.loads(path.read_bytes())
+            require_known_format(document["format_version"], FORMAT_VERSION, str(path))
+            return cls.model_validate(document)
+        except (ValueError, KeyError, TypeError) as error:
+            first = error.errors()[0] if isinstance(error, ValidationError) else None
+            reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}" if first else error
+            raise UserError(
+                f"{path} is damaged ({reason}). Restore it from a copy of the run."
+            ) from error
+
+
+class RunRecord(Plan):
+    id: str
+    """From the weights' SHA-256. Exported files name their source by it."""
+    created: str
+    threshold: float
+    best_epoch: int
+    validation: Scores
+    notice: str
+    hardware: str
+    versions: dict[str, str]

@@ -1,0 +1,46 @@
+"""Finds a run's images again by their content, wherever they are now and whatever their names."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from edge_derm.data.cache import CachedImage, PixelStack, cache_images, content_hashes, stack
+from edge_derm.data.dataset import data_folder
+from edge_derm.data.inventory import Inventory
+from edge_derm.data.samples import Sample
+from edge_derm.errors import UserError
+from edge_derm.runs.record import Plan
+
+
+class ImagesNotFound(UserError):
+    """The run's own images are not where they were looked for."""
+
+
+def _by_content(paths: Sequence[Path]) -> dict[str, Path]:
+    return {
+        digest: p
+        for digest, p in zip(content_hashes(paths), paths, strict=True)
+        if isinstance(digest, str)
+    }
+
+
+def find_pixels(samples: Sequence[Sample], plan: Plan, data: Sequence[Path] = ()) -> PixelStack:
+    """Look in `data` if the user gave it, and otherwise where the run was trained."""
+    size = plan.size
+    folders = [data_folder(path) for path in data] or [Path(folder) for folder in plan.data.folders]
+    found = _by_content([folder / sample.image for folder in folders for sample in samples])
+    if any(sample.sha256 not in found for sample in samples):
+        found = _by_content([image for folder in folders for image in Inventory(folder).images])
+    if lost := [sample.image for sample in samples if sample.sha256 not in found]:
+        raise ImagesNotFound(
+            f"{len(lost):,} of the run's images are missing from "
+            f"{' and '.join(map(str, folders))}, or "
+            f"have changed (the first is {lost[0]}).\nSay where the originals are with --data."
+        )
+    cached = []
+    for sample, image in zip(
+        samples, cache_images([found[s.sha256] for s in samples], size), strict=True
+    ):
+        if not isinstance(image, CachedImage):
+            raise UserError(f"{found[sample.sha256]} cannot be read: {image}.")
+        cached.append(image)
+    return stack(cached, size)

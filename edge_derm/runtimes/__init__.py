@@ -1,0 +1,1 @@
+"""One way to run a model, whichever runtime does the work."""

@@ -1,0 +1,36 @@
+"""Picks the runtime for a model, and imports only that one."""
+
+from pathlib import Path
+
+from edge_derm.errors import UserError
+from edge_derm.files import PathLike
+from edge_derm.runtimes.runner import Runner
+
+
+def load(model: PathLike, threads: int | None = None) -> Runner:
+    """Open a run folder or an exported file.
+
+    The result has `.predict(paths_or_images)`, `.classes`, `.threshold`, `.size` and `.info`.
+    For a run, `.module` is the FP32 `torch.nn.Module`, and `threads` applies to all of torch.
+    """
+    path = Path(model)
+    if path.is_dir():
+        from edge_derm.runs.folder import open_run
+
+        run = open_run(path)
+
+        from edge_derm.runtimes.pytorch import TorchRunner
+
+        return TorchRunner(run, threads)
+    if not path.is_file():
+        raise UserError(
+            f"{path} does not exist.\nGive a run folder, or a file from `edge-derm export`."
+        )
+    try:
+        from edge_derm.runtimes.litert import LiteRtRunner
+    except ImportError as error:
+        raise UserError(
+            f"{path} needs LiteRT (ai-edge-litert), which is not installed: {error}"
+        ) from error
+
+    return LiteRtRunner(path, threads)

@@ -1,0 +1,26 @@
+"""Runs a run's FP32 model on the CPU, which is the reference for every exported file."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from edge_derm.images import Pixels
+from edge_derm.models.classifier import as_images
+from edge_derm.runs.folder import WEIGHTS, Run
+from edge_derm.runtimes.runner import Runner
+
+
+class TorchRunner(Runner):
+    runtime = f"PyTorch {torch.__version__}"
+
+    def __init__(self, run: Run, threads: int | None = None) -> None:
+        if threads:
+            torch.set_num_threads(threads)
+        self.file = run.path / WEIGHTS
+        self.info = run.info
+        self.module = run.classifier()
+
+    def probabilities(self, pixels: Pixels) -> NDArray[np.float64]:
+        with torch.inference_mode():
+            logits: torch.Tensor = self.module(as_images(pixels, self.module.spread.device))
+        return logits.cpu().double().softmax(dim=1).numpy()

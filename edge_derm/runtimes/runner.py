@@ -1,0 +1,108 @@
+"""The interface that every runtime gives, and `predict` on top of it."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from edge_derm import progress
+from edge_derm.errors import UnreadableImage, UserError
+from edge_derm.images import ImageSource, Pixels, read_pixels
+from edge_derm.metadata import ModelInfo
+from edge_derm.parallel import threaded_map
+
+if TYPE_CHECKING:
+    from edge_derm.data.cache import PixelStack
+
+_BATCH_SIZE = 32
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Either a label with its probabilities, or an error. An image in memory has no path."""
+
+    path: str | None
+    label: str | None = None
+    probabilities: dict[str, float] | None = None
+    error: str | None = None
+
+
+class Runner(ABC):
+    info: ModelInfo
+    runtime: str
+    """The runtime's name and version."""
+    file: Path
+    """The file that holds the weights."""
+
+    @abstractmethod
+    def probabilities(self, pixels: Pixels) -> NDArray[np.float64]:
+        """From uint8 RGB of shape (n, size, size, 3) to probabilities of shape (n, classes)."""
+
+    def probabilities_of_all(self, pixels: "PixelStack") -> NDArray[np.float64]:
+        rows = []
+        with progress.task(f"Running {self.runtime}", len(pixels)) as advance:
+            for batch in pixels.batches(_BATCH_SIZE):
+                rows.append(self.probabilities(batch))
+                advance(len(batch))
+        return np.concatenate(rows)
+
+    def require_numbers(self, probabilities: NDArray[np.float64]) -> None:
+        """NaN is below every threshold, and would pass for a reassuring answer."""
+        if not np.isfinite(probabilities).all():
+            raise UserError(f"{self.file} is damaged: its output is not a number. Export it again.")
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.info.classes)
+
+    @property
+    def threshold(self) -> float:
+        return self.info.threshold
+
+    @property
+    def size(self) -> int:
+        return self.info.size
+
+    def predict(self, images: ImageSource | Iterable[ImageSource]) -> list[Prediction]:
+        """One result for each path, Pillow image or uint8 RGB array, in order."""
+        is_one_array = isinstance(images, np.ndarray) and images.ndim < 4
+        if is_one_array or isinstance(images, str | os.PathLike | Image.Image):
+            return self._answer([self._read(images)])  # type: ignore[arg-type]
+        return list(self.stream(images))
+
+    def stream(self, images: Iterable[ImageSource]) -> Iterator[Prediction]:
+        """Like `predict`, but decodes in threads and holds only a few images at a time."""
+        decoded = threaded_map(self._read, images)
+        while batch := list(islice(decoded, _BATCH_SIZE)):
+            yield from self._answer(batch)
+
+    def _read(self, source: ImageSource) -> tuple[str | None, Pixels | str]:
+        path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+        try:
+            return path, read_pixels(source, self.size)
+        except UnreadableImage as error:
+            return path, str(error)
+
+    def _answer(self, batch: list[tuple[str | None, Pixels | str]]) -> list[Prediction]:
+        readable = [pixels for _, pixels in batch if not isinstance(pixels, str)]
+        rows = iter(self.probabilities(np.stack(readable)) if readable else ())
+        return [
+            Prediction(path, error=pixels)
+            if isinstance(pixels, str)
+            else self._decide(path, next(rows))
+            for path, pixels in batch
+        ]
+
+    def _decide(self, path: str | None, row: NDArray[np.float64]) -> Prediction:
+        self.require_numbers(row)
+        values = row.tolist()
+        return Prediction(
+            path, self.info.label(values), dict(zip(self.classes, values, strict=True))
+        )

@@ -1,0 +1,85 @@
+"""Picks the device and precision, and gets the most out of a CPU."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from lightning_fabric import Fabric
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
+
+from edge_derm.errors import UserError, unknown_name
+from edge_derm.machine import describe_machine
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def _available() -> dict[str, bool]:
+    return {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+
+
+def _mixed_precision(device: str) -> str:
+    """16 bits only where the hardware computes in them; emulation is slower than FP32."""
+    if device == "cuda":
+        return (
+            "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
+        )
+    features = torch.cpu.get_capabilities()
+    if device == "cpu" and (features.get("avx512_bf16") or features.get("amx_bf16")):
+        return "bf16-mixed"
+    return "32-true"
+
+
+def make_fabric(device: str = "auto", mixed_precision: bool = True) -> Fabric:
+    available = _available()
+    if device == "auto":
+        device = next(name for name, present in available.items() if present)
+    if device not in available:
+        raise unknown_name("device", device, ["auto", *available])
+    if not available[device]:
+        raise UserError(
+            f"PyTorch finds no {device} device on this machine. Leave --device out to use what "
+            "there is."
+        )
+    precision: Any = _mixed_precision(device) if mixed_precision else "32-true"
+    # Without the plugin, Fabric would take a SLURM job for a request to train on many machines.
+    return Fabric(
+        accelerator=device, devices=1, precision=precision, plugins=[LightningEnvironment()]
+    )
+
+
+def describe_hardware(fabric: Fabric) -> str:
+    name = (
+        torch.cuda.get_device_name(fabric.device)
+        if fabric.device.type == "cuda"
+        else describe_machine()
+    )
+    return f"{name}, {fabric.device.type}, {fabric.strategy.precision.precision}"
+
+
+@contextmanager
+def recycled_memory() -> Iterator[None]:
+    """Have glibc keep freed tensors' memory for the next step.
+
+    By default it returns every large block to the system, and faulting those pages in again takes
+    up to half of a training step.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    for setting in (_M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD):
+        libc.mallopt(setting, 2**30)
+    try:
+        yield
+    finally:
+        # The largest values that glibc would have reached by itself.
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
+        libc.malloc_trim(0)

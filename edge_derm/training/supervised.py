@@ -1,0 +1,121 @@
+"""The lesson of `train`: the task's classes, with the finer diagnoses as a second loss."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edge_derm.data.cache import PixelStack
+from edge_derm.data.samples import Sample, rows_in, truth_of
+from edge_derm.models.classifier import Classifier, Network, as_images
+from edge_derm.runs.record import Plan
+from edge_derm.training.loop import Lesson
+from edge_derm.training.recipe import Recipe
+
+_FULL_SIZE_FROM = 0.6
+_SMALLEST_TRAINING_SIZE = 96
+
+
+class _TwoHeads(nn.Module):
+    """Telling a keratosis from a mole also teaches what a melanoma is not."""
+
+    def __init__(self, network: Network, diagnoses: int) -> None:
+        super().__init__()
+        self.network = network
+        self.diagnosis_head = nn.Linear(network.head.in_features, diagnoses)
+        nn.init.zeros_(self.diagnosis_head.weight)
+        nn.init.zeros_(self.diagnosis_head.bias)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.network.backbone(x)
+        return self.network.head(features), self.diagnosis_head(features)
+
+
+class Supervised(Lesson):
+    title = "Training"
+
+    def __init__(
+        self,
+        classifier: Classifier,
+        plan: Plan,
+        recipe: Recipe,
+        samples: Sequence[Sample],
+        pixels: PixelStack,
+    ) -> None:
+        self._classifier, self._recipe = classifier, recipe
+        training, validation = rows_in("train", samples), rows_in("val", samples)
+        self._training_pixels, self._validation_pixels = (
+            pixels.subset(training),
+            pixels.subset(validation),
+        )
+        self.validation_truth = truth_of(
+            [samples[i] for i in validation], plan.classes, plan.positive_class
+        )
+        self._labels = torch.tensor([plan.classes.index(samples[i].label) for i in training])
+        _, diagnoses, counts = np.unique(
+            [f"{samples[i].label} {samples[i].diagnosis}" for i in training],
+            return_inverse=True,
+            return_counts=True,
+        )
+        self._diagnoses = torch.from_numpy(diagnoses)
+        self._draw_weights = torch.from_numpy(counts[diagnoses] ** -recipe.balance)
+        self._batch_size = min(recipe.batch_size, len(training))
+        self.module = _TwoHeads(classifier.network, len(counts))
+        self.epochs = recipe.epochs
+        self.steps_per_epoch = len(training) // self._batch_size
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        parameters, rate = list(self.module.parameters()), self._recipe.learning_rate
+        return [
+            {
+                "params": [p for p in parameters if p.ndim > 1],
+                "lr": rate,
+                "weight_decay": self._recipe.weight_decay,
+            },
+            {"params": [p for p in parameters if p.ndim <= 1], "lr": rate, "weight_decay": 0},
+        ]
+
+    def _size_in(self, epoch: int) -> int:
+        size = self._classifier.size
+        if self._classifier.has_fixed_size or epoch + 1 > _FULL_SIZE_FROM * self.epochs:
+            return size
+        return min(
+            size,
+            max(_SMALLEST_TRAINING_SIZE, round(size * self._recipe.first_size_share / 32) * 32),
+        )
+
+    def losses(
+        self, forward: nn.Module, epoch: int, generator: torch.Generator
+    ) -> Iterator[Tensor]:
+        for layer in self.module.modules():
+            layer.training = not (
+                self._recipe.freeze_batch_norm and isinstance(layer, nn.BatchNorm2d)
+            )
+        device = next(self.module.parameters()).device
+        draws = self.steps_per_epoch * self._batch_size
+        order = torch.multinomial(self._draw_weights, draws, replacement=True, generator=generator)
+        for rows in order.split(self._batch_size):
+            images = as_images(self._training_pixels[rows.numpy()], device)
+            views = self._recipe.augmentation(images, self._size_in(epoch), generator)
+            logits, diagnosis_logits = forward(self._classifier.normalise(views))
+            loss = functional.cross_entropy(logits, self._labels[rows].to(device))
+            yield loss + functional.cross_entropy(
+                diagnosis_logits, self._diagnoses[rows].to(device)
+            )
+
+    @torch.no_grad()
+    def validation_logits(self) -> Tensor:
+        device = next(self.module.eval().parameters()).device
+        batches = self._validation_pixels.batches(self._recipe.batch_size)
+        return torch.cat([self._classifier(as_images(batch, device)) for batch in batches]).cpu()
+
+    def validate(self) -> float:
+        return self.validation_truth.auc(
+            self.validation_logits().double().softmax(dim=1).numpy()
+        ).value
+
+    def describe(self, score: float) -> str:
+        return f"validation AUC {score:.3f}"
