@@ -1,0 +1,3 @@
+from edge_derm.cli.app import app
+
+app()

@@ -1,0 +1,1 @@
+"""The command line. Each command parses, calls its function in `edge_derm`, and prints."""

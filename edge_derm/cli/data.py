@@ -1,0 +1,94 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+import edge_derm
+from edge_derm.cli.messages import working
+from edge_derm.cli.options import TASK_HELP, JsonFlag, VerboseFlag, reads_data
+from edge_derm.cli.output import show, table
+
+if TYPE_CHECKING:
+    from edge_derm.workflows.check_data import DataReport
+    from edge_derm.workflows.fetch_data import Fetched
+
+app = Typer(help="Check your data, or download a public set.", no_args_is_help=True)
+
+_CASES_SHOWN = 5
+
+
+def _report_lines(report: "DataReport") -> Iterator[str]:
+    yield from (f"Read {source}." for source in report.sources)
+    yield f"{report.images:,} images in {report.groups:,} groups, and {report.masks:,} masks."
+    yield f"Kind of image: {report.kind}. Licence: {report.licence}.\n"
+    yield table(
+        [f"Class (--task {report.task})", "Labels", "Images", "Groups", *report.splits],
+        (
+            [
+                name,
+                listed,
+                *(
+                    c.get(name, 0)
+                    for c in (report.classes, report.groups_by_class, *report.splits.values())
+                ),
+            ]
+            for name, listed in report.listed.items()
+        ),
+    )
+    if report.diagnoses.keys() != report.classes.keys():
+        yield "\nDiagnoses: " + ", ".join(
+            f"{name} {count:,}" for name, count in report.diagnoses.items()
+        )
+    for problem in report.problems:
+        first, _, way_out = problem.message.partition("\n")
+        yield f"\n{'Problem' if problem.blocking else 'Note'}: {first}"
+        yield from (f"  {case}" for case in problem.cases[1:_CASES_SHOWN])
+        yield way_out
+    if any(len(problem.cases) > _CASES_SHOWN for problem in report.problems):
+        yield "\n--json lists every case."
+    if report.contact_sheet:
+        yield f"\nContact sheet: {report.contact_sheet}"
+
+
+@app.command()
+@reads_data
+def check(
+    data: Annotated[list[Path], Argument(help="Folders of labelled images, or their tables.")],
+    task: Annotated[str, Option(help=TASK_HELP)] = "melanoma",
+    sheet: Annotated[
+        Path | None, Option(help="Where to write the contact sheet.  [default: in the cache]")
+    ] = None,
+    as_json: JsonFlag = False,
+    verbose: VerboseFlag = False,
+    **reading: Any,
+) -> None:
+    """Show how the data is read, and what is wrong with it.
+
+    Exits with 1 if `train` would stop for a problem.
+    """
+    with working(verbose):
+        report = edge_derm.check_data(data, task=task, sheet=sheet, **reading)
+    show(report, as_json, _report_lines)
+    raise Exit(int(not report.usable))
+
+
+def _fetched_lines(fetched: "Fetched") -> Iterator[str]:
+    yield f"{fetched.name}: {fetched.images:,} images in {fetched.folder}"
+    yield f"Licence: {fetched.licence}"
+    yield f"Cite: {fetched.citation}"
+
+
+@app.command()
+def fetch(
+    name: Annotated[
+        str, Argument(help="ham10000, isic2019, isic2020, pad-ufes-20, or isic:QUERY for a search.")
+    ],
+    out: Annotated[Path | None, Option(help="The folder to fill.  [default: data/NAME]")] = None,
+    as_json: JsonFlag = False,
+    verbose: VerboseFlag = False,
+) -> None:
+    """Download a public data set. Run it again to go on after an interruption."""
+    with working(verbose):
+        fetched = edge_derm.fetch_data(name, out=out)
+    show(fetched, as_json, _fetched_lines)

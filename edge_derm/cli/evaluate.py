@@ -1,0 +1,49 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import edge_derm
+from edge_derm.cli.messages import working
+from edge_derm.cli.options import JsonFlag, ModelArgument, RunOption, VerboseFlag, reads_data
+from edge_derm.cli.output import scores_table, show, table
+
+if TYPE_CHECKING:
+    from edge_derm.workflows.evaluate import Evaluation
+
+
+def _lines(result: "Evaluation") -> Iterator[str]:
+    yield (
+        f"{result.model} on {result.data}: {result.images:,} images, {result.positives:,} "
+        f"{result.positive_class}, threshold {result.threshold:.3g}."
+    )
+    if result.left_out:
+        yield f"{result.left_out:,} more were left out, because the run has seen them."
+    yield f"\n{scores_table(result, 'Score')}\n"
+    rows = ([name, *counts.values()] for name, counts in result.confusion.items())
+    yield table(["True class", *(f"Called {name}" for name in result.confusion)], rows)
+    yield f"\n{result.notice}"
+
+
+@reads_data
+def evaluate(
+    model: ModelArgument,
+    data: Annotated[
+        list[Path] | None, Argument(help="Labelled images.  [default: the run's own]")
+    ] = None,
+    data_option: Annotated[list[Path] | None, Option("--data", help="The same as DATA.")] = None,
+    split: Annotated[
+        str, Option(help="Which of the run's own images: train, val or test.")
+    ] = "test",
+    run: RunOption = None,
+    as_json: JsonFlag = False,
+    verbose: VerboseFlag = False,
+    **reading: Any,
+) -> None:
+    """Score a model on labelled images that it has not seen."""
+    with working(verbose):
+        result = edge_derm.evaluate(
+            model, [*(data or ()), *(data_option or ())], split=split, run=run, **reading
+        )
+    show(result, as_json, _lines)

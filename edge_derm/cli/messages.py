@@ -1,0 +1,122 @@
+"""What goes to stderr while a command works: progress, messages, and the user's errors."""
+
+import logging
+import os
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TYPE_CHECKING, TextIO
+
+import typer
+
+from edge_derm import progress
+from edge_derm.errors import UserError
+from edge_derm.quiet import silenced
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+class _Messages(logging.Handler):
+    """Shows log records and progress: as bars on a terminal, and otherwise as plain lines."""
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__()
+        self._stream = stream
+        self._bars: Progress | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+    def _say(self, text: str) -> None:
+        if self._bars:
+            self._bars.console.print(
+                text, markup=False, highlight=False, emoji=False, soft_wrap=True
+            )
+        else:
+            print(text, file=self._stream, flush=True)
+
+    @contextmanager
+    def task(self, description: str, total: int | None) -> Iterator[progress.Advance]:
+        with (self._bar if self._stream.isatty() else self._lines)(description, total) as advance:
+            yield advance
+
+    @contextmanager
+    def _bar(self, description: str, total: int | None) -> Iterator[progress.Advance]:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        bars = self._bars = self._bars or Progress(
+            console=Console(file=self._stream),
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            refresh_per_second=4,
+            speed_estimate_period=120,
+        )
+        bar = bars.add_task(description, total=total)
+        bars.start()
+        try:
+            yield lambda steps: bars.advance(bar, steps)
+        finally:
+            bars.remove_task(bar)
+            if not bars.tasks:
+                self.close()
+
+    @contextmanager
+    def _lines(self, description: str, total: int | None) -> Iterator[progress.Advance]:
+        started = last_line = time.monotonic()
+        done = 0
+
+        def advance(steps: int) -> None:
+            nonlocal done, last_line
+            done += steps
+            if total and done and (now := time.monotonic()) > last_line + _SECONDS_BETWEEN_LINES:
+                left = timedelta(seconds=round((now - started) * (total - done) / done))
+                self._say(f"{description}: {done / total:.0%}, {left} left")
+                last_line = now
+
+        if total is None:
+            self._say(description)
+        yield advance
+
+    def close(self) -> None:
+        if self._bars:
+            self._bars.stop()
+            self._bars = None
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
+
+
+@contextmanager
+def working(verbose: bool) -> Iterator[None]:
+    """Around the call that does a command's work. Only our own messages get out meanwhile."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    logger = logging.getLogger("edge_derm")
+    logger.setLevel(logging.DEBUG if verbose else logging.INFO)
+    logger.propagate = False
+    # Our own copy of stderr, which `silenced` leaves alone.
+    with open(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace") as stream:
+        messages = _Messages(stream)
+        logger.addHandler(messages)
+        try:
+            with silenced(), progress.shown_on(messages.task):
+                yield
+        except (UserError, OSError) as error:
+            messages.close()
+            if verbose:
+                traceback.print_exc()
+            typer.echo(f"Error: {_describe(error)}", err=True)
+            raise typer.Exit(2) from None
+        finally:
+            messages.close()
+            logger.removeHandler(messages)

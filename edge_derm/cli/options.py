@@ -1,0 +1,78 @@
+"""Arguments and options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from typer import Argument, Option
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A run folder or an exported file.")]
+JsonFlag = Annotated[bool, Option("--json", help="Print the result as one JSON document.")]
+VerboseFlag = Annotated[bool, Option("--verbose", help="Also show the libraries' own messages.")]
+RunOption = Annotated[
+    Path | None,
+    Option(help="The run that the file came from, if it is not around the file or under runs/."),
+]
+MovedDataOption = Annotated[
+    list[Path] | None, Option(help="Where the run's images are now, if they have moved.")
+]
+BudgetOption = Annotated[
+    str | None,
+    Option(
+        metavar="DROPS",
+        help="The largest acceptable drops.  [default: auc=0.01,sensitivity=0.02,specificity=0.02]",
+    ),
+]
+TASK_HELP = "melanoma (against all else), malignant (against benign) or diagnosis (every class)."
+
+_READING: dict[str, tuple[Any, Any]] = {
+    "labels": (
+        Annotated[Path | None, Option(help="The table of images and labels (CSV, TSV or xlsx).")],
+        None,
+    ),
+    "image_column": (
+        Annotated[str | None, Option(help="The column of image names, by name or number.")],
+        None,
+    ),
+    "label_column": (Annotated[str | None, Option(help="The column of labels.")], None),
+    "group_column": (
+        Annotated[str | None, Option(help="The column of patient or lesion ids.")],
+        None,
+    ),
+    "positive": (
+        Annotated[
+            list[str] | None, Option(help="A label that means the disease. Can be repeated.")
+        ],
+        None,
+    ),
+    "negative": (
+        Annotated[list[str] | None, Option(help="A label that does not mean it. Can be repeated.")],
+        None,
+    ),
+    "skip_bad": (
+        Annotated[
+            bool,
+            Option(
+                "--skip-bad", help="Go on without images that are missing, damaged or unlabelled."
+            ),
+        ],
+        False,
+    ),
+}
+
+
+def reads_data(command: Command) -> Command:
+    """Give a command the flags for reading DATA, in place of its `**reading`."""
+    signature = inspect.signature(command)
+    own = [parameter for parameter in signature.parameters.values() if parameter.name != "reading"]
+    shared = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default
+        )
+        for name, (annotation, default) in _READING.items()
+    ]
+    command.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
+    return command

@@ -1,0 +1,98 @@
+"""Rounds weights so that their errors cancel on real images (the method of GPTQ).
+
+A layer's inputs are strongly correlated, and on skin more than on most pictures. So each weight's
+rounding error can be made up for by the weights that are still to be rounded, and by the bias.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edge_derm import progress
+from edge_derm.quantization.simulation import Simulation
+
+_POSITIONS_PER_BATCH = 2048
+_DAMPING = 0.01
+_BLOCK = 64
+# Wider layers keep plain rounding: their covariance matrix would take too long to invert.
+_MOST_INPUTS = 5000
+
+
+def _patches(layer: nn.Module, x: Tensor, generator: torch.Generator) -> Tensor:
+    """A sample of what the layer's filters see, of shape (groups, positions, inputs per filter)."""
+    if not isinstance(layer, nn.Conv2d):
+        return x.reshape(1, -1, x.shape[-1])
+    (height, width), (down, across) = layer.kernel_size, layer.dilation
+    reach = (height - 1) * down + 1, (width - 1) * across + 1
+    padded = functional.pad(x, [reach[1] // 2] * 2 + [reach[0] // 2] * 2) if reach != (1, 1) else x
+    windows = padded.unfold(2, reach[0], layer.stride[0]).unfold(3, reach[1], layer.stride[1])
+    count = min(_POSITIONS_PER_BATCH, windows[:, 0, :, :, 0, 0].numel())
+    image, row, column = (
+        torch.randint(windows.shape[i], (count,), generator=generator) for i in (0, 2, 3)
+    )
+    return (
+        windows[image, :, row, column, ::down, ::across]
+        .reshape(count, layer.groups, -1)
+        .transpose(0, 1)
+    )
+
+
+def _input_moments(simulation: Simulation, batches: Sequence[Tensor]) -> dict[nn.Module, Tensor]:
+    """For each layer, the sum of v vᵀ over its patches v, each with a 1 appended for the bias."""
+    moments: dict[nn.Module, Tensor] = defaultdict(lambda: torch.zeros(()))
+    generator = torch.Generator().manual_seed(0)
+    inputs: list[tuple[nn.Module, Tensor]] = []
+    hooks = [
+        layer.register_forward_pre_hook(lambda m, x: inputs.append((m, x[0].clone())))
+        for layer in simulation.weights
+        if layer.get_parameter("weight")[0].numel() <= _MOST_INPUTS
+    ]
+    with simulation.overridden(lambda _quantizer, x: x):
+        for batch in progress.track(batches, "Rounding weights", len(batches)):
+            simulation.network(batch)
+            for layer, x in inputs:
+                patches = functional.pad(_patches(layer, x, generator), (0, 1), value=1)
+                moments[layer] = moments[layer] + patches.mT @ patches
+            inputs.clear()
+    for hook in hooks:
+        hook.remove()
+    return moments
+
+
+def _round_in_turn(steps: Tensor, covariance: Tensor) -> Tensor:
+    """Round `steps`, of shape (groups, filters, inputs), one input after another."""
+    variances = covariance.diagonal(dim1=1, dim2=2)
+    variances += _DAMPING * variances.mean(dim=1, keepdim=True) + 1e-12
+    factor = torch.linalg.cholesky(
+        torch.cholesky_inverse(torch.linalg.cholesky(covariance)), upper=True
+    )
+    spread = (factor / factor.diagonal(dim1=1, dim2=2)[..., None]).float()
+    steps = steps.clone()
+    for start in range(0, steps.shape[2], _BLOCK):
+        end = min(start + _BLOCK, steps.shape[2])
+        errors = []
+        for i in range(start, end):
+            errors.append(steps[..., i] - steps[..., i].round().clamp(-127, 127))
+            steps[..., i:end] -= errors[-1][..., None] * spread[:, None, i, i:end]
+        steps[..., end:] -= torch.stack(errors, dim=2) @ spread[:, start:end, end:]
+    return steps.round()
+
+
+@torch.no_grad()
+def round_weights(simulation: Simulation, batches: Sequence[Tensor]) -> None:
+    for layer, sums in _input_moments(simulation, batches).items():
+        weight, bias = layer.get_parameter("weight"), layer.bias
+        averages = sums.double() / sums[:, -1:, -1:]
+        second, mean = averages[:, :-1, :-1], averages[:, :-1, -1:]
+        has_bias = isinstance(bias, Tensor)
+        scale = simulation.weights[layer].scale.view(len(sums), -1, 1)
+        exact = weight.reshape(*scale.shape[:2], -1)
+        # The covariance of a constant input is rounding noise, which could be negative.
+        covariance = second - 0.9999 * mean @ mean.mT if has_bias else second
+        rounded = _round_in_turn(exact / scale, covariance) * scale
+        if isinstance(bias, Tensor):
+            bias += ((exact - rounded) @ mean.float()).flatten()
+        weight.copy_(rounded.view(weight.shape))

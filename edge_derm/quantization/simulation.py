@@ -1,0 +1,102 @@
+"""Has NNCF put quantizers into a network. Its hook storage is internal, and only used here."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import nncf
+import torch
+from nncf.quantization.advanced_parameters import (
+    AdvancedQuantizationParameters,
+    OverflowFix,
+    QuantizationParameters,
+)
+from nncf.torch.function_hook.wrapper import get_hook_storage
+from torch import Tensor, nn
+
+from edge_derm.quantization.quantizers import ActivationQuantizer, Quantizer, WeightQuantizer
+from edge_derm.quiet import silenced
+
+# A bias is stored as int32 in steps of (input scale * weight scale). Half of the range is left
+# for the sum that is added to it.
+_BIAS_STEPS = 2**30
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A network whose forward pass rounds as the int8 file will, and can still be trained."""
+
+    network: nn.Module
+    input: ActivationQuantizer
+    activations: list[ActivationQuantizer]
+    """All but the input's, whose scale is that of a pixel's byte."""
+    weights: dict[nn.Module, WeightQuantizer]
+    """By layer."""
+
+    @contextmanager
+    def overridden(self, function: Callable[[Quantizer, Tensor], Tensor]) -> Iterator[None]:
+        """Inside the block, every quantizer calls `function` and does not round."""
+        quantizers = [self.input, *self.activations, *self.weights.values()]
+        for quantizer in quantizers:
+            quantizer.override = partial(function, quantizer)
+        try:
+            yield
+        finally:
+            for quantizer in quantizers:
+                quantizer.override = None
+
+    def fit_weight_scales(self) -> None:
+        """Fit each channel's largest weight, but never so finely that its bias would overflow."""
+        finest_input = min(quantizer.scale for quantizer in [self.input, *self.activations])
+        for layer, quantizer in self.weights.items():
+            weight, bias = layer.get_parameter("weight").detach(), layer.bias
+            scale = weight.flatten(1).abs().amax(dim=1) / 127
+            if isinstance(bias, Tensor):
+                scale = scale.maximum(bias.detach().abs() / (finest_input * _BIAS_STEPS))
+            quantizer.scale = scale.clamp(min=1e-7)
+
+
+def simulate(network: nn.Module, example: Tensor, input_scale: float) -> Simulation:
+    """Wrap `network` in place. The ranges of the activations are still to be searched."""
+    settings = AdvancedQuantizationParameters(
+        overflow_fix=OverflowFix.DISABLE,  # XNNPACK's kernels do not saturate.
+        quantize_outputs=True,
+        disable_bias_correction=True,
+        activations_quantization_params=QuantizationParameters(
+            mode="asymmetric", per_channel=False
+        ),
+        weights_quantization_params=QuantizationParameters(
+            mode="symmetric", per_channel=True, narrow_range=True
+        ),
+    )
+    with silenced():
+        wrapped = nncf.quantize(
+            network,
+            nncf.Dataset([example]),
+            preset=nncf.QuantizationPreset.MIXED,
+            target_device=nncf.TargetDevice.ANY,
+            subset_size=1,
+            advanced_parameters=settings,
+        )
+
+    storage = get_hook_storage(wrapped)
+    entry = ActivationQuantizer()
+    entry.scale = float(torch.tensor(input_scale))
+    # Where NNCF shares one quantizer between tensors, as before a concatenation, so do we.
+    activations: dict[nn.Module, ActivationQuantizer] = {}
+    weights: dict[nn.Module, WeightQuantizer] = {}
+    for name, hook in list(storage.named_hooks(remove_duplicate=False)):
+        place = name.split(".")[1]  # For example backbone/conv_stem/conv2d/0__1
+        quantizer: Quantizer
+        if hook.per_channel:
+            layer = wrapped.get_submodule(".".join(place.split("/")[:-2]))
+            quantizer = weights.setdefault(
+                layer, WeightQuantizer(hook.get_parameters_for_torch_fq()[2])
+            )
+        elif "/" not in place:
+            quantizer = entry
+        else:
+            quantizer = activations.setdefault(hook, ActivationQuantizer())
+        storage.set_submodule(name, quantizer)
+    return Simulation(wrapped, entry, list(activations.values()), weights)

@@ -1,0 +1,66 @@
+"""Edits of a converted file: its uint8 input, and what it says about itself."""
+
+import io
+import zipfile
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.tools import flatbuffer_utils
+
+from edge_derm.metadata import ModelInfo
+from edge_derm.models.classifier import CENTRE_BYTE
+from edge_derm.runtimes.litert import METADATA_NAME
+from edge_derm.targets.tflite.standard_metadata import LABELS_FILE, standard_metadata
+
+
+def parse(content: bytes) -> Any:
+    return flatbuffer_utils.read_model_from_bytearray(bytearray(content))
+
+
+def serialise(model: Any) -> bytes:
+    return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
+
+
+def with_byte_input(content: bytes, byte_scale: float) -> bytes:
+    """Put a uint8 tensor in front, whose scale and zero point are the normalisation."""
+    model = parse(content)
+    graph, signature = model.subgraphs[0], model.signatureDefs[0]
+    normalised = graph.inputs[0]
+    quantization = schema.QuantizationParametersT(scale=[byte_scale], zeroPoint=[CENTRE_BYTE])
+    pixels = schema.TensorT(
+        shape=graph.tensors[normalised].shape,
+        type=schema.TensorType.UINT8,
+        name="image",
+        quantization=quantization,
+    )
+    graph.inputs = [len(graph.tensors)]
+    graph.tensors.append(pixels)
+    graph.tensors[graph.outputs[0]].name = signature.outputs[0].name = "probabilities"
+    signature.inputs[0].name, signature.inputs[0].tensorIndex = "image", graph.inputs[0]
+
+    is_float = graph.tensors[normalised].type == schema.TensorType.FLOAT32
+    code = schema.BuiltinOperator.DEQUANTIZE if is_float else schema.BuiltinOperator.QUANTIZE
+    graph.operators.insert(
+        0, schema.OperatorT(len(model.operatorCodes), graph.inputs, [normalised])
+    )
+    model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code))
+    return serialise(model)
+
+
+def with_info(content: bytes, info: ModelInfo) -> bytes:
+    """Add our own JSON, and the standard metadata by which other tools find the labels."""
+    model = parse(content)
+    for name, data in (
+        (METADATA_NAME, info.to_json()),
+        ("TFLITE_METADATA", standard_metadata(info)),
+    ):
+        model.metadata.append(schema.MetadataT(name=name, buffer=len(model.buffers)))
+        model.buffers.append(schema.BufferT(data=np.frombuffer(data, np.uint8)))
+    file = io.BytesIO(serialise(model))
+    # The standard keeps a model's side files in a zip archive at its end.
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr(
+            zipfile.ZipInfo(LABELS_FILE), "".join(f"{name}\n" for name in info.classes)
+        )
+    return file.getvalue()

@@ -1,0 +1,103 @@
+"""`bench`: latency, memory, size and accuracy of models, side by side."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_derm import progress
+from edge_derm.devices.local import Timing, time_locally
+from edge_derm.errors import UserError, require_between, unknown_name
+from edge_derm.files import PathLike, Paths, as_paths
+from edge_derm.machine import describe_machine
+from edge_derm.metadata import notice_for
+from edge_derm.metrics.scores import Scores, score
+from edge_derm.runs.run_images import ImagesNotFound
+from edge_derm.runtimes.loading import load
+from edge_derm.runtimes.runner import Runner
+from edge_derm.workflows.held_out import own_split, run_not_found, run_of
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Measurement(Timing):
+    model: Path
+    target: str
+    runtime: str
+    size_bytes: int
+    accuracy: Scores | None
+    """On the run's test split, if the run and its images are there."""
+    fp32_auc: float | None
+    """For a file, as its gate measured it on the same images, so that torch is not needed."""
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    device: str
+    models: list[Measurement]
+    notice: str
+
+
+def _accuracy(path: Path, runner: Runner, run: Path | None, data: list[Path]) -> Scores | None:
+    source = run_of(path, runner.info, run)
+    try:
+        images = source and own_split(source, "test", data)
+    except ImagesNotFound as error:
+        if data:
+            raise
+        logger.warning("No accuracy for %s. %s", path, error)
+        return None
+    if not images:
+        logger.warning("No accuracy for %s. %s", path, run_not_found(path, runner.info))
+        return None
+    probabilities = runner.probabilities_of_all(images.pixels)
+    runner.require_numbers(probabilities)
+    return score(probabilities, images.truth, runner.threshold)
+
+
+def bench(
+    models: Paths,
+    *more_models: PathLike,
+    device: str = "local",
+    threads: int = 1,
+    runs: int | None = None,
+    run: PathLike | None = None,
+    data: Paths | None = None,
+) -> Benchmark:
+    """Time runs and exported files, one image at a time, from pixels to probabilities."""
+    if device != "local":
+        raise unknown_name("device", device, ["local"])
+    require_between("--threads", threads, 1, 256)
+    require_between("--runs", 1 if runs is None else runs, 1, 10_000_000)
+    paths = as_paths(models) + as_paths(more_models)
+    if not paths:
+        raise UserError("Give at least one run or exported file to time.")
+    runners = [load(path) for path in paths]
+    # All timing comes first: the threads that scoring starts would stay busy for a while.
+    timings = list(
+        progress.track((time_locally(path, threads, runs) for path in paths), "Timing", len(paths))
+    )
+
+    given_runs = {
+        r.info.run_id: path for path, r in zip(paths, runners, strict=True) if path.is_dir()
+    }
+    measurements = []
+    for path, runner, timing in zip(paths, runners, timings, strict=True):
+        info = runner.info
+        accuracy = _accuracy(
+            path, runner, Path(run) if run else given_runs.get(info.run_id), as_paths(data)
+        )
+        measurements.append(
+            Measurement(
+                **vars(timing),
+                model=path,
+                target=info.target,
+                runtime=runner.runtime,
+                size_bytes=runner.file.stat().st_size,
+                accuracy=accuracy,
+                fp32_auc=info.gate.fp32_auc if info.gate else accuracy.auc if accuracy else None,
+            )
+        )
+    return Benchmark(
+        describe_machine(), measurements, notice_for(*(r.info.data_kind for r in runners))
+    )

@@ -1,0 +1,48 @@
+"""`demo`: the whole way on generated lesions, through the same functions as real data."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge_derm.data.generated import generate_lesions
+from edge_derm.errors import UserError, require_between
+from edge_derm.files import PathLike, is_occupied
+from edge_derm.metadata import GENERATED_NOTICE
+from edge_derm.runs.folder import new_run_path
+from edge_derm.workflows.bench import Benchmark, bench
+from edge_derm.workflows.check import GateReport
+from edge_derm.workflows.export import export
+from edge_derm.workflows.train import Trained, train
+
+logger = logging.getLogger(__name__)
+
+_SIZE = 64
+
+
+@dataclass(frozen=True)
+class Demo:
+    data: Path
+    training: Trained
+    gate: GateReport
+    benchmark: Benchmark
+    notice: str
+
+
+def demo(
+    *, out: PathLike | None = None, lesions: int = 2500, epochs: int = 8, seed: int = 0
+) -> Demo:
+    """Generate lesions, train on them from scratch, export to int8, gate and time. No network."""
+    require_between("--lesions", lesions, 40, 1_000_000)
+    run = Path(out) if out else new_run_path("demo")
+    data = run.with_name(f"{run.name}-lesions")
+    for folder in (run, data):
+        if is_occupied(folder):
+            raise UserError(
+                f"{folder} already exists, and edge-derm never overwrites a run.\n"
+                "Pick another --out."
+            )
+    logger.info(GENERATED_NOTICE)
+    generate_lesions(data, lesions, seed=seed)
+    trained = train(data, size=_SIZE, epochs=epochs, seed=seed, pretrained=False, out=run)
+    gate = export(trained)
+    return Demo(data, trained, gate, bench([trained, gate]), gate.notice)
