@@ -144,7 +144,10 @@ def _to_srgb(picture: Image.Image) -> Image.Image:
     elif picture.mode == "F":
         values = np.asarray(picture)
         picture = _eight_bit(values, 1 if values.max() <= 1 else 255)
-    alpha = picture.convert("RGBA").getchannel("A") if picture.has_transparency_data else None
+    alpha = None
+    if picture.has_transparency_data:
+        picture = picture.convert("LA" if picture.mode in ("L", "LA") else "RGBA")
+        alpha = picture.getchannel("A")
     if picture.mode not in ("RGB", "L", "CMYK"):
         picture = picture.convert("L" if picture.mode in ("LA", "1") else "RGB")
     transform = _srgb_transform(profile, picture.mode) if profile else None

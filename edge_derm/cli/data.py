@@ -65,12 +65,13 @@ def check(
 ) -> None:
     """Show how the data is read, and what is wrong with it.
 
-    Exits with 1 if `train` would stop for a problem.
+    Exits with 1 if `train` would stop for a problem, other than there being too few images.
     """
     with working(verbose):
         report = edge_derm.check_data(data, task=task, sheet=sheet, **reading)
     show(report, as_json, _report_lines)
-    raise Exit(int(not report.usable))
+    stopping = (p for p in report.problems if p.stops_training(reading["skip_bad"]))
+    raise Exit(int(any(problem.kind != "too_few" for problem in stopping)))
 
 
 def _fetched_lines(fetched: "Fetched") -> Iterator[str]:

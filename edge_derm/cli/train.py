@@ -9,6 +9,7 @@ from edge_derm.cli.messages import working
 from edge_derm.cli.options import TASK_HELP, JsonFlag, VerboseFlag, reads_data
 from edge_derm.cli.output import scores_table, show
 from edge_derm.models.registry import DEFAULT_MODEL, DEFAULT_SIZE
+from edge_derm.training.recipe import Recipe
 
 if TYPE_CHECKING:
     from edge_derm.workflows.train import Trained
@@ -39,7 +40,7 @@ def train(
         int | None, Option(help=f"The input's side in pixels.  [default: {DEFAULT_SIZE}]")
     ] = None,
     epochs: Annotated[
-        int | None, Option(help="Passes over the training images.  [default: 30]")
+        int | None, Option(help=f"Passes over the training images.  [default: {Recipe.epochs}]")
     ] = None,
     task: Annotated[str | None, Option(help=f"{TASK_HELP}  [default: melanoma]")] = None,
     sensitivity: Annotated[

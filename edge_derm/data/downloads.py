@@ -164,6 +164,7 @@ def unpack(archive: Path, folder: Path) -> None:
                     raise UserError(
                         f'{archive.name} would write outside its folder ("{member.filename}").'
                     )
+            folder.mkdir(parents=True, exist_ok=True)
             require_space(folder, sum(member.file_size for member in members))
             for member in progress.track(members, f"Unpacking {archive.name}", len(members)):
                 opened.extract(member, folder)

@@ -23,10 +23,11 @@ from edge_derm.quantization.qat import Imitation
 from edge_derm.quantization.ranges import search_ranges
 from edge_derm.quantization.rounding import round_weights
 from edge_derm.quantization.simulation import Simulation, simulate
-from edge_derm.training.augmentation import Augmentation
+from edge_derm.training.augmentation import augment
 from edge_derm.training.checkpoint import snapshot
 from edge_derm.training.hardware import make_fabric, recycled_memory
 from edge_derm.training.loop import best_epoch, fit
+from edge_derm.training.recipe import Augmentation
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ def _calibration_batches(classifier: Classifier, pixels: PixelStack) -> list[Ten
     batches = (as_images(batch) for batch in pixels.batches(_BATCH_SIZE))
     return [
         classifier.normalise(
-            _OTHER_CAMERAS(batch, pixels.size, generator) if number % 4 == 3 else batch
+            augment(batch, _OTHER_CAMERAS, pixels.size, generator) if number % 4 == 3 else batch
         )
         for number, batch in enumerate(batches)
     ]

@@ -10,8 +10,9 @@ from torch.nn import functional
 from edge_derm.data.cache import PixelStack
 from edge_derm.models.classifier import as_images
 from edge_derm.quantization.simulation import Simulation
-from edge_derm.training.augmentation import Augmentation
+from edge_derm.training.augmentation import augment
 from edge_derm.training.loop import Lesson
+from edge_derm.training.recipe import Augmentation
 
 _BATCH_SIZE = 32
 _MOST_STEPS_PER_EPOCH = 50
@@ -60,7 +61,7 @@ class Imitation(Lesson):
         for step, rows in enumerate(order[: self.steps_per_epoch]):
             images = as_images(self._training[rows.numpy()])
             if step % 2:
-                images = Augmentation()(images, self._training.size, generator)
+                images = augment(images, Augmentation(), self._training.size, generator)
             with torch.no_grad():
                 x = self._round_input(self._normalise(images))
                 expected = self._teacher(x).log_softmax(dim=1)

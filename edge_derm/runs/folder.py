@@ -11,8 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edge_derm.data.samples import Sample, fingerprint_of
+from edge_derm.data.samples import Sample
 from edge_derm.errors import UserError
+from edge_derm.files import is_occupied
 from edge_derm.metadata import ModelInfo
 from edge_derm.runs.record import RunRecord
 from edge_derm.runs.split_file import read_split
@@ -62,13 +63,7 @@ class Run:
 
     @cached_property
     def samples(self) -> list[Sample]:
-        samples = read_split(self.path / SPLIT)
-        if fingerprint_of(samples) != self.record.data.fingerprint:
-            raise UserError(
-                f"{self.path / SPLIT} is not the split that this run was trained on: it was edited "
-                "or cut short. Restore it from a copy of the run."
-            )
-        return samples
+        return read_split(self.path / SPLIT, self.record.data.fingerprint)
 
     def classifier(self) -> "Classifier":
         """A fresh copy of the FP32 model, in eval mode."""
@@ -130,6 +125,13 @@ def source_run(file: Path, info: ModelInfo, stated: Path | None) -> Run | None:
             f'{file} was exported from the run "{info.run_name}", and not from {stated}.'
         )
     return run
+
+
+def require_free(folder: Path) -> None:
+    if is_occupied(folder):
+        raise UserError(
+            f"{folder} already exists, and edge-derm never overwrites a run.\nPick another --out."
+        )
 
 
 def new_run_path(model: str) -> Path:

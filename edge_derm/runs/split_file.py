@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 
-from edge_derm.data.samples import Sample
+from edge_derm.data.samples import Sample, fingerprint_of
 from edge_derm.data.tables import write_csv
 from edge_derm.errors import UserError
 
@@ -16,15 +16,18 @@ def write_split(path: Path, samples: Sequence[Sample]) -> None:
     write_csv(path, _COLUMNS, ((vars(s) | {"ids": ";".join(s.ids)}).values() for s in samples))
 
 
-def read_split(path: Path) -> list[Sample]:
+def read_split(path: Path, fingerprint: str) -> list[Sample]:
     def sample(row: dict[str, str]) -> Sample:
         cells = {name: row[name].removeprefix("'") for name in _COLUMNS}
         return Sample(ids=tuple(filter(None, cells.pop("ids").split(";"))), **cells)
 
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            return [sample(row) for row in csv.DictReader(file)]
-    except (OSError, ValueError, KeyError, AttributeError, csv.Error) as error:
+            samples = [sample(row) for row in csv.DictReader(file)]
+    except (OSError, ValueError, KeyError, AttributeError, csv.Error):
+        samples = []
+    if fingerprint_of(samples) != fingerprint:
         raise UserError(
-            f"{path} is missing or damaged. Restore it from a copy of the run."
-        ) from error
+            f"{path} is missing, cut short or changed. Restore it from a copy of the run."
+        )
+    return samples

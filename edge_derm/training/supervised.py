@@ -1,5 +1,6 @@
 """The lesson of `train`: the task's classes, with the finer diagnoses as a second loss."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from edge_derm.data.cache import PixelStack
 from edge_derm.data.samples import Sample, rows_in, truth_of
 from edge_derm.models.classifier import Classifier, Network, as_images
 from edge_derm.runs.record import Plan
+from edge_derm.training.augmentation import augment
 from edge_derm.training.loop import Lesson
 from edge_derm.training.recipe import Recipe
 
@@ -61,7 +63,12 @@ class Supervised(Lesson):
             return_counts=True,
         )
         self._diagnoses = torch.from_numpy(diagnoses)
-        self._draw_weights = torch.from_numpy(counts[diagnoses] ** -recipe.balance)
+        # A lesion counts once however often it was photographed, or it would be learned by heart.
+        cases = [(samples[i].group, samples[i].diagnosis) for i in training]
+        views = Counter(cases)
+        self._draw_weights = torch.from_numpy(
+            counts[diagnoses] ** -recipe.balance / [views[case] for case in cases]
+        )
         self._batch_size = min(recipe.batch_size, len(training))
         self.module = _TwoHeads(classifier.network, len(counts))
         self.epochs = recipe.epochs
@@ -90,16 +97,13 @@ class Supervised(Lesson):
     def losses(
         self, forward: nn.Module, epoch: int, generator: torch.Generator
     ) -> Iterator[Tensor]:
-        for layer in self.module.modules():
-            layer.training = not (
-                self._recipe.freeze_batch_norm and isinstance(layer, nn.BatchNorm2d)
-            )
+        self.module.train()
         device = next(self.module.parameters()).device
         draws = self.steps_per_epoch * self._batch_size
         order = torch.multinomial(self._draw_weights, draws, replacement=True, generator=generator)
         for rows in order.split(self._batch_size):
             images = as_images(self._training_pixels[rows.numpy()], device)
-            views = self._recipe.augmentation(images, self._size_in(epoch), generator)
+            views = augment(images, self._recipe.augmentation, self._size_in(epoch), generator)
             logits, diagnosis_logits = forward(self._classifier.normalise(views))
             loss = functional.cross_entropy(logits, self._labels[rows].to(device))
             yield loss + functional.cross_entropy(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge_derm.data.generated import generate_lesions
-from edge_derm.errors import UserError, require_between
-from edge_derm.files import PathLike, is_occupied
+from edge_derm.errors import require_between
+from edge_derm.files import PathLike
 from edge_derm.metadata import GENERATED_NOTICE
-from edge_derm.runs.folder import new_run_path
+from edge_derm.runs.folder import new_run_path, require_free
 from edge_derm.workflows.bench import Benchmark, bench
 from edge_derm.workflows.check import GateReport
 from edge_derm.workflows.export import export
@@ -35,12 +35,8 @@ def demo(
     require_between("--lesions", lesions, 40, 1_000_000)
     run = Path(out) if out else new_run_path("demo")
     data = run.with_name(f"{run.name}-lesions")
-    for folder in (run, data):
-        if is_occupied(folder):
-            raise UserError(
-                f"{folder} already exists, and edge-derm never overwrites a run.\n"
-                "Pick another --out."
-            )
+    require_free(run)
+    require_free(data)
     logger.info(GENERATED_NOTICE)
     generate_lesions(data, lesions, seed=seed)
     trained = train(data, size=_SIZE, epochs=epochs, seed=seed, pretrained=False, out=run)

@@ -1,20 +1,10 @@
 """`train`: from labelled images to a calibrated FP32 run with its threshold."""
 
-import json
 import logging
 from collections import Counter
-from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
-from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Unpack
-
-import numpy as np
-import torch
-from lightning_fabric import Fabric
-from pydantic import TypeAdapter
-from safetensors.torch import save
 
 from edge_derm.data.cache import PixelStack
 from edge_derm.data.dataset import read_dataset, require_usable
@@ -22,27 +12,16 @@ from edge_derm.data.samples import Reading, ReadOptions, Sample, fingerprint_of
 from edge_derm.data.splits import check_enough
 from edge_derm.data.tasks import find_task
 from edge_derm.errors import UserError, require_between
-from edge_derm.files import PathLike, Paths, as_paths, is_occupied, only_writer, write_whole
-from edge_derm.metadata import notice_for
-from edge_derm.metrics.scores import Scores, score, threshold_for
-from edge_derm.models.classifier import Classifier, build_classifier
+from edge_derm.files import PathLike, Paths, as_paths, only_writer
+from edge_derm.metrics.scores import Scores
 from edge_derm.models.registry import DEFAULT_MODEL, DEFAULT_SIZE, find_model
 from edge_derm.runs import folder as runs
-from edge_derm.runs.record import DataRecord, Plan, RunRecord
+from edge_derm.runs.record import DataRecord, Plan
 from edge_derm.runs.run_images import find_pixels
 from edge_derm.runs.split_file import read_split, write_split
-from edge_derm.training.calibration import calibrate
-from edge_derm.training.checkpoint import snapshot
-from edge_derm.training.depthwise import fast_depthwise
-from edge_derm.training.hardware import describe_hardware, make_fabric, recycled_memory
-from edge_derm.training.loop import best_epoch, fit
 from edge_derm.training.recipe import Recipe, default_recipe
-from edge_derm.training.supervised import Supervised
 
 logger = logging.getLogger(__name__)
-
-_LIBRARIES = ("edge-derm", "torch", "timm", "lightning-fabric", "numpy", "pillow")
-_FEW_POSITIVE_GROUPS = 50
 
 
 @dataclass(frozen=True)
@@ -62,13 +41,20 @@ class Trained:
     def __fspath__(self) -> str:
         return str(self.run)
 
+    @classmethod
+    def of(cls, run: runs.Run) -> "Trained":
+        return cls(
+            run.path, **{name: value for name, value in run.record if name in cls.__annotations__}
+        )
+
 
 @dataclass(frozen=True)
-class _Start:
+class _Job:
+    folder: Path
     plan: Plan
     samples: list[Sample]
     pixels: PixelStack
-    classifier: Classifier
+    is_resumed: bool
 
 
 def train(
@@ -91,6 +77,8 @@ def train(
 
     With `resume`, the unfinished run at `out`, or else the newest one, goes on from its last epoch.
     """
+    if weights and not pretrained:
+        raise UserError("--weights and --no-pretrained contradict each other. Give one of them.")
     given = {
         "model": model,
         "size": size,
@@ -102,45 +90,27 @@ def train(
     settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if not pretrained:
         settings["pretrained"] = False
-    folder = (
-        Path(out) if out else next(iter(runs.folders_with(runs.PLAN)), None) if resume else None
-    )
-    fabric = make_fabric(device)
+    folder = Path(out) if out else None
+    if resume and not folder:
+        folder = next(iter(runs.folders_with(runs.PLAN)), None)
 
     if resume and folder and (folder / runs.RECORD).exists():
-        logger.info("%s has already finished.", folder)
         run = runs.open_run(folder)
         _require_same_settings(settings, run.record, folder)
-        return _result(run)
+        logger.info("%s has already finished.", folder)
+        return Trained.of(run)
     if resume and folder and (folder / runs.CHECKPOINT).exists():
-        start = _resumed(folder, settings, as_paths(data))
-        logger.info("Resuming %s.", folder)
+        job = _resumed_job(folder, as_paths(data), settings)
+    elif resume and not data:
+        raise UserError(
+            "There is no unfinished run to resume.\nGive DATA to start one, or name it with --out."
+        )
     else:
-        if resume and not data:
-            raise UserError(
-                "There is no unfinished run to resume.\n"
-                "Give DATA to start one, or name it with --out."
-            )
         if resume:
             logger.info("There is no epoch to resume from, so training starts at the beginning.")
-        if folder:
-            _require_unused(folder)
-        start = _fresh(
-            as_paths(data), ReadOptions.of(reading), Path(weights) if weights else None, **settings
-        )
-        folder = folder or runs.new_run_path(start.plan.model)
-
-    with only_writer(folder):
-        if not (resume and (folder / runs.CHECKPOINT).exists()):
-            _require_unused(folder)
-            start.plan.write(folder / runs.PLAN)
-            write_split(folder / runs.SPLIT, start.samples)
-        try:
-            _train_into(folder, start, fabric)
-        except KeyboardInterrupt:
-            logger.warning("Stopped. Go on with: edge-derm train --resume --out %s", folder)
-            raise
-    return _result(runs.open_run(folder))
+        job = _new_job(folder, as_paths(data), ReadOptions.of(reading), **settings)
+    _work_on(job, Path(weights) if weights else None, device)
+    return Trained.of(runs.open_run(job.folder))
 
 
 def _require_unused(folder: Path) -> None:
@@ -150,16 +120,14 @@ def _require_unused(folder: Path) -> None:
             f"{folder} holds an unfinished run.\nGo on with --resume, or pick another --out."
         )
     barely_begun = (folder / runs.PLAN).exists() and not (folder / runs.RECORD).exists()
-    if is_occupied(folder) and not barely_begun:
-        raise UserError(
-            f"{folder} already exists, and edge-derm never overwrites a run.\nPick another --out."
-        )
+    if not barely_begun:
+        runs.require_free(folder)
 
 
-def _fresh(
+def _new_job(
+    folder: Path | None,
     data: list[Path],
     options: ReadOptions,
-    weights: Path | None,
     *,
     model: str = DEFAULT_MODEL,
     size: int = DEFAULT_SIZE,
@@ -168,14 +136,13 @@ def _fresh(
     sensitivity: float = 0.9,
     seed: int = 0,
     pretrained: bool = True,
-) -> _Start:
-    """Everything that can go wrong before training does so here, before any folder exists."""
+) -> _Job:
     require_between("--size", size, 32, 1024)
     require_between("--epochs", epochs, 1, 100_000)
     require_between("--sensitivity", sensitivity, 0.01, 1)
     require_between("--seed", seed, 0, 2**32 - 1)
-    if weights and not pretrained:
-        raise UserError("--weights and --no-pretrained contradict each other. Give one of them.")
+    if folder:
+        _require_unused(folder)
     spec, goal = find_model(model), find_task(task)
     dataset = read_dataset(data, goal, options, size)
     check_enough(dataset.samples, goal, dataset.findings)
@@ -202,16 +169,17 @@ def _fresh(
             images=Counter(sample.split for sample in samples),
         ),
     )
-    torch.manual_seed(seed)
-    classifier = build_classifier(spec.backbone, len(plan.classes), size, pretrained, weights)
-    return _Start(plan, samples, dataset.pixels.subset(order), classifier)
+    return _Job(
+        folder or runs.new_run_path(model),
+        plan,
+        samples,
+        dataset.pixels.subset(order),
+        is_resumed=False,
+    )
 
 
 def _require_same_settings(settings: dict[str, Any], plan: Plan, folder: Path) -> None:
-    planned = plan.model_dump() | {
-        "epochs": plan.recipe["epochs"],
-        "sensitivity": plan.target_sensitivity,
-    }
+    planned = dict(plan) | {"epochs": plan.recipe["epochs"], "sensitivity": plan.target_sensitivity}
     for name, value in settings.items():
         if value != planned[name]:
             raise UserError(
@@ -221,73 +189,36 @@ def _require_same_settings(settings: dict[str, Any], plan: Plan, folder: Path) -
             )
 
 
-def _resumed(folder: Path, settings: dict[str, Any], data: list[Path]) -> _Start:
-    plan, samples = Plan.read(folder / runs.PLAN), read_split(folder / runs.SPLIT)
+def _resumed_job(folder: Path, data: list[Path], settings: dict[str, Any]) -> _Job:
+    plan = Plan.read(folder / runs.PLAN)
     _require_same_settings(settings, plan, folder)
-    classifier = build_classifier(plan.backbone, len(plan.classes), plan.size)
-    return _Start(plan, samples, find_pixels(samples, plan, data), classifier)
+    samples = read_split(folder / runs.SPLIT, plan.data.fingerprint)
+    logger.info("Resuming %s.", folder)
+    return _Job(folder, plan, samples, find_pixels(samples, plan, data), is_resumed=True)
 
 
-def _train_into(folder: Path, start: _Start, fabric: Fabric) -> None:
-    plan, classifier = start.plan, start.classifier
-    counts = ", ".join(f"{plan.data.images[split]:,} {split}" for split in ("train", "val", "test"))
-    logger.info(
-        "Training %s at %d pixels into %s (images: %s).", plan.model, plan.size, folder, counts
-    )
-    recipe = TypeAdapter(Recipe).validate_python(plan.recipe)
-    lesson = Supervised(classifier, plan, recipe, start.samples, start.pixels)
-    with ExitStack() as speed_ups:
-        if fabric.device.type == "cpu":
-            speed_ups.enter_context(recycled_memory())
-            speed_ups.enter_context(fast_depthwise(classifier))
-        history = fit(lesson, fabric, plan.seed, folder / runs.CHECKPOINT)
+def _work_on(job: _Job, weights: Path | None, device: str) -> None:
+    # Imported only now, so that a mistake in the data is told without the wait for torch.
+    import torch
 
-    truth = lesson.validation_truth
-    calibrate(classifier.network.head, lesson.validation_logits(), truth.labels)
-    probabilities = lesson.validation_logits().double().softmax(dim=1).numpy()
-    threshold = threshold_for(plan.target_sensitivity, probabilities, truth)
-    validation = score(probabilities, truth, threshold)
-    if (cases := len(np.unique(truth.groups[truth.positive]))) < _FEW_POSITIVE_GROUPS:
-        logger.warning(
-            "The threshold rests on only %d %s cases: the true sensitivity may be anywhere from "
-            "%.2f to %.2f.",
-            cases,
-            plan.positive_class,
-            *validation.sensitivity_interval,
-        )
+    from edge_derm.models.classifier import build_classifier
+    from edge_derm.training.hardware import make_fabric
+    from edge_derm.training.new_run import carry_out
 
-    weights = save(snapshot(classifier.state_dict()))
-    write_whole(folder / runs.WEIGHTS, weights)
-    write_whole(
-        folder / runs.HISTORY,
-        json.dumps([asdict(epoch) for epoch in history], indent=1).encode("utf-8"),
-    )
-    (folder / runs.EXPORTS).mkdir(exist_ok=True)
-    RunRecord(
-        **dict(plan),
-        id=runs.weights_id(weights),
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        threshold=threshold,
-        best_epoch=best_epoch(history).epoch,
-        validation=validation,
-        notice=notice_for(plan.data.kind),
-        hardware=describe_hardware(fabric),
-        versions={library: version(library) for library in _LIBRARIES},
-    ).write(folder / runs.RECORD)
-    for name in (runs.CHECKPOINT, runs.PLAN):
-        (folder / name).unlink()
-
-
-def _result(run: runs.Run) -> Trained:
-    record = run.record
-    return Trained(
-        run=run.path,
-        model=record.model,
-        size=record.size,
-        classes=record.classes,
-        positive_class=record.positive_class,
-        threshold=record.threshold,
-        best_epoch=record.best_epoch,
-        validation=record.validation,
-        notice=record.notice,
-    )
+    folder, plan, fabric = job.folder, job.plan, make_fabric(device)
+    torch.manual_seed(plan.seed)
+    # The last thing that can fail before the folder exists. A checkpoint has its own weights.
+    pretrained = plan.pretrained and not job.is_resumed
+    classifier = build_classifier(plan.backbone, len(plan.classes), plan.size, pretrained, weights)
+    with only_writer(folder):
+        if not job.is_resumed:
+            _require_unused(folder)
+            plan.write(folder / runs.PLAN)
+            write_split(folder / runs.SPLIT, job.samples)
+        elif (folder / runs.RECORD).exists():  # Another process finished it meanwhile.
+            return
+        try:
+            carry_out(plan, folder, classifier, job.samples, job.pixels, fabric)
+        except KeyboardInterrupt:
+            logger.warning("Stopped. Go on with: edge-derm train --resume --out %s", folder)
+            raise

@@ -1,0 +1,80 @@
+"""Each mistake gets one clear message and exit code 2, and leaves nothing behind."""
+
+import socket
+
+import pytest
+
+from tests.pictures import class_folders
+from tests.tflite_damage import without_metadata
+
+
+@pytest.fixture
+def refused(cli, tmp_path):
+    def check(*arguments, saying, **environment):
+        before = set(tmp_path.rglob("*"))
+        done = cli(*arguments, **environment)
+        assert (done.returncode, done.stdout) == (2, "")
+        assert done.stderr.count("Error: ") == 1
+        assert "Traceback" not in done.stderr
+        assert saying in done.stderr
+        assert set(tmp_path.rglob("*")) == before
+
+    return check
+
+
+def test_a_missing_folder(refused):
+    refused("train", "nowhere", saying="nowhere does not exist")
+
+
+def test_one_class_only(refused, tmp_path):
+    refused("train", class_folders(tmp_path / "data", nevus=30), saying="only one class")
+
+
+def test_too_few_images_to_split(refused, tmp_path):
+    refused(
+        "train",
+        class_folders(tmp_path / "data", nevus=30, melanoma=2),
+        saying="Too few images to split",
+    )
+
+
+def test_a_damaged_image(refused, tmp_path):
+    data = class_folders(tmp_path / "data", nevus=10, melanoma=10)
+    (data / "nevus/nevus3.jpg").write_bytes((data / "nevus/nevus3.jpg").read_bytes()[:800])
+    refused("train", data, saying="nevus3.jpg cannot be read: damaged image")
+
+
+def test_weights_that_cannot_be_downloaded(refused, few_lesions, tmp_path_factory):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
+            "HF_HUB_CACHE": str(tmp_path_factory.mktemp("hub")),
+        }
+        refused("train", few_lesions, saying="could not be downloaded", **hub)
+
+
+def test_an_unknown_model(refused, few_lesions):
+    refused("train", few_lesions, "--model", "mobilenet-v2", saying='Did you mean "mobilenetv2"')
+
+
+def test_an_unknown_target(refused):
+    refused("export", "--target", "tflite-int4", saying='Did you mean "tflite-int8"')
+
+
+def test_nothing_to_export(refused):
+    refused("export", saying="There is no run under runs/")
+
+
+@pytest.mark.parametrize("command", ["predict", "check", "bench", "evaluate"])
+@pytest.mark.parametrize(
+    ("change", "saying"),
+    [
+        (without_metadata, "edge-derm did not export it"),
+        (lambda content: b"some text", "is not a TFLite file"),
+        (lambda content: content[: len(content) // 2], "damaged or cut short"),
+    ],
+)
+def test_a_model_file_that_is_not_ours(refused, demo, tmp_path, command, change, saying):
+    (tmp_path / "model.tflite").write_bytes(change(demo.gate.file.read_bytes()))
+    refused(command, "model.tflite", *[demo.data] * (command == "predict"), saying=saying)

@@ -1,0 +1,75 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import edge_derm
+from edge_derm.data.generated import generate_lesions
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache_and_folder(tmp_path_factory):
+    """No test touches the user's cache, or their runs/."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EDGE_DERM_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.chdir(tmp_path_factory.mktemp("cwd"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = ROOT / os.environ.get("EDGE_DERM_TEST_DATA", "../shared/data")
+    if not folder.is_dir():
+        pytest.skip("The real images are not here. Set EDGE_DERM_TEST_DATA to their folder.")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The whole way on generated lesions, once. Tests must not change its folders."""
+    return edge_derm.demo(out=tmp_path_factory.mktemp("demo") / "run", lesions=2000, epochs=4)
+
+
+@pytest.fixture
+def run_copy(demo, tmp_path):
+    return Path(shutil.copytree(demo.training.run, tmp_path / "run"))
+
+
+@pytest.fixture(scope="session")
+def fp32_export(demo, tmp_path_factory):
+    out = tmp_path_factory.mktemp("fp32") / "model.tflite"
+    return edge_derm.export(demo.training, target="tflite-fp32", out=out)
+
+
+@pytest.fixture(scope="session")
+def few_lesions(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("few")
+    generate_lesions(folder, 80, seed=1)
+    return folder
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the real program in an empty folder."""
+
+    def run(*arguments, **environment):
+        return subprocess.run(
+            [sys.executable, "-m", "edge_derm", *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | environment,
+            capture_output=True,
+            encoding="utf-8",
+            check=False,
+            timeout=300,
+        )
+
+    return run

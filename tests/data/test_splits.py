@@ -1,0 +1,117 @@
+import hashlib
+import shutil
+from collections import Counter, defaultdict
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import edge_derm
+from edge_derm.data.samples import Findings, Sample
+from edge_derm.data.splits import assign_splits
+from edge_derm.errors import UserError
+from tests.pictures import class_folders
+
+patients = st.lists(
+    st.lists(st.sampled_from(["melanoma", "nevus", "nevus", "wart"]), min_size=1, max_size=6),
+    max_size=60,
+)
+
+
+def samples_of(diagnoses_by_patient):
+    return [
+        Sample(
+            f"{p}-{i}",
+            diagnosis,
+            hashlib.sha256(str(p).encode()).hexdigest(),
+            "",
+            diagnosis,
+            "",
+            "",
+            (),
+        )
+        for p, diagnoses in enumerate(diagnoses_by_patient)
+        for i, diagnosis in enumerate(diagnoses)
+    ]
+
+
+def splits_by(key, samples):
+    found = defaultdict(set)
+    for sample in samples:
+        found[key(sample)].add(sample.split)
+    return found
+
+
+@given(patients)
+def test_no_group_is_in_two_splits(diagnoses):
+    placed = assign_splits(samples_of(diagnoses), Findings())
+    assert all(len(splits) == 1 for splits in splits_by(lambda s: s.group, placed).values())
+
+
+@given(patients)
+def test_three_patients_with_melanoma_reach_every_split(diagnoses):
+    placed = assign_splits(samples_of([*diagnoses, *[["melanoma"]] * 3]), Findings())
+    assert splits_by(lambda s: s.label, placed)["melanoma"] == {"train", "val", "test"}
+
+
+@given(patients, st.randoms())
+def test_row_order_does_not_matter(diagnoses, random):
+    samples = samples_of(diagnoses)
+    shuffled = random.sample(samples, len(samples))
+    assert set(assign_splits(shuffled, Findings())) == set(assign_splits(samples, Findings()))
+
+
+def test_each_diagnosis_is_split_65_15_20():
+    placed = assign_splits(samples_of([["melanoma"] * 2] * 100 + [["nevus"]] * 1000), Findings())
+    assert Counter(s.split for s in placed if s.label == "melanoma") == {
+        "train": 130,
+        "val": 30,
+        "test": 40,
+    }
+    assert Counter(s.split for s in placed if s.label == "nevus") == {
+        "train": 650,
+        "val": 150,
+        "test": 200,
+    }
+
+
+def test_no_lesion_is_in_two_splits(few_lesions, read):
+    by_lesion = splits_by(lambda s: s.image.partition("_view")[0], read(few_lesions).samples)
+    assert len(by_lesion) == 80
+    assert all(len(splits) == 1 for splits in by_lesion.values())
+
+
+def test_the_users_test_folder_stays_and_validation_comes_from_their_train(tmp_path, read):
+    class_folders(tmp_path / "Training", melanoma=20, nevus=20)
+    class_folders(tmp_path / "test", mel=4, nv=4)
+    found = Counter((s.image.split("/")[0], s.split) for s in read(tmp_path).samples)
+    assert found == {("Training", "train"): 34, ("Training", "val"): 6, ("test", "test"): 8}
+
+
+def test_a_split_column_wins(tmp_path, read):
+    class_folders(tmp_path, a=3)
+    rows = "image,label,Split\na0,mel,Test\na1,mel,validation\na2,mel,train"
+    (tmp_path / "t.csv").write_text(rows, encoding="utf-8")
+    assert [sample.split for sample in read(tmp_path).samples] == ["test", "val", "train"]
+
+
+def test_train_refuses_a_users_split_that_leaks_a_flipped_copy(tmp_path):
+    data = tmp_path / "data"
+    class_folders(data / "train", melanoma=9, nevus=9)
+    class_folders(data / "test", mel=3, nv=3)
+    with Image.open(data / "train/melanoma/melanoma0.jpg") as original:
+        original.transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(data / "test/mel/copy.png")
+    with pytest.raises(
+        UserError, match=r"copy\.png \(test\) and train/melanoma/melanoma0\.jpg \(train\)"
+    ):
+        edge_derm.train(data, skip_bad=True, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_one_picture_with_two_labels_is_a_conflict(tmp_path, read):
+    class_folders(tmp_path, melanoma=2, nevus=2)
+    shutil.copy(tmp_path / "melanoma/melanoma0.jpg", tmp_path / "nevus")
+    with pytest.raises(UserError, match="same picture with different labels"):
+        read(tmp_path)
+    assert len(read(tmp_path, skip_bad=True).samples) == 3

@@ -1,0 +1,183 @@
+"""The file contract, read back with LiteRT's own interpreter and schema."""
+
+import json
+import zipfile
+
+import numpy as np
+import pytest
+import torch
+from ai_edge_litert.interpreter import Interpreter
+from PIL import Image
+from torch import nn
+
+import edge_derm
+from edge_derm.errors import UserError
+from edge_derm.models.classifier import Classifier, Network, as_images
+from edge_derm.quantization.pipeline import quantize
+from edge_derm.runs.folder import open_run
+from edge_derm.targets import tflite
+from edge_derm.targets.tflite.contract import require_int8_contract
+from edge_derm.targets.tflite.flatbuffer import parse
+from edge_derm.workflows.export import quantization_images
+
+
+def interpreter_of(content):
+    interpreter = Interpreter(model_content=content)
+    interpreter.allocate_tensors()
+    return interpreter
+
+
+def run_bare(content, pixels):
+    """As a user would, with no edge-derm."""
+    runner = interpreter_of(content).get_signature_runner()
+    return np.concatenate([runner(image=one[None])["probabilities"] for one in pixels])
+
+
+@pytest.fixture(scope="module")
+def int8(demo):
+    return demo.gate.file.read_bytes()
+
+
+@pytest.fixture(scope="module")
+def images(demo):
+    return quantization_images(open_run(demo.training.run), [])
+
+
+def test_raw_bytes_in_and_probabilities_out(demo, int8, fp32_export, images):
+    pixels = images.validation[:64]
+    expected = (
+        edge_derm.load(demo.training).module(as_images(pixels)).softmax(dim=1).detach().numpy()
+    )
+    fp32 = run_bare(fp32_export.file.read_bytes(), pixels)
+    assert (pixels.dtype, fp32.dtype) == (np.uint8, np.float32)
+    assert np.abs(fp32 - expected).max() < 1e-4
+    assert np.abs(run_bare(int8, pixels) - expected).mean() < 0.01
+
+
+def test_everything_up_to_the_closing_softmax_is_integer(int8):
+    interpreter = interpreter_of(int8)
+    operators = [node["op_name"] for node in interpreter._get_ops_details()]
+    assert operators[0] == "QUANTIZE"
+    assert operators[-3:] == ["DEQUANTIZE", "SOFTMAX", "DELEGATE"]
+    assert set(operators[1:-3]) == {
+        "PAD",
+        "CONV_2D",
+        "DEPTHWISE_CONV_2D",
+        "ADD",
+        "MEAN",
+        "FULLY_CONNECTED",
+    }
+    floats = [
+        t["shape"].tolist() for t in interpreter.get_tensor_details() if t["dtype"] == np.float32
+    ]
+    assert floats == [[1, 2], [1, 2]]
+
+
+def test_xnnpack_takes_the_network_as_one_partition(int8):
+    first, *_, softmax, delegate = interpreter_of(int8)._get_ops_details()
+    assert first["outputs"][0] in delegate["inputs"]
+    assert list(delegate["outputs"]) == list(softmax["outputs"])
+
+
+def test_the_file_says_what_it_is(demo, int8):
+    model = parse(int8)
+    entries = {entry.name: bytes(model.buffers[entry.buffer].data) for entry in model.metadata}
+    said = json.loads(entries[b"edge_derm"])
+    assert said["classes"] == ["other", "melanoma"]
+    assert said["threshold"] == demo.training.threshold
+    assert (said["data_kind"], said["data_licence"], said["quantization"]) == (
+        "generated",
+        "CC0",
+        "qat",
+    )
+    assert said["gate"]["verdict"] == demo.gate.verdict
+    assert said["gate"]["runtime"].startswith("LiteRT")
+    assert said["gate"]["sensitivity"] == demo.gate.exported.sensitivity
+    assert "nothing clinically" in said["notice"]
+    assert "resize" in said["preprocessing"]
+    assert entries[b"TFLITE_METADATA"][4:8] == b"M001"
+    assert zipfile.ZipFile(demo.gate.file).read("labels.txt") == b"other\nmelanoma\n"
+    assert str(demo.training.run.parent).encode() not in int8
+
+
+def test_a_12_megapixel_photo_gives_the_same_answer_everywhere(demo, fp32_export, tmp_path):
+    answers = []
+    for source in sorted((demo.data / "images").iterdir())[:12:3]:
+        Image.open(source).resize((4000, 3000), Image.Resampling.BICUBIC).save(
+            tmp_path / "photo.jpg", quality=92
+        )
+        by_the_docs = Image.open(tmp_path / "photo.jpg").resize((64, 64), Image.Resampling.BILINEAR)
+        answers.append([run_bare(fp32_export.file.read_bytes(), [np.asarray(by_the_docs)])[0, 1]])
+        for model in (demo.training, fp32_export):
+            answers[-1].append(
+                edge_derm.predict(model, tmp_path / "photo.jpg")[0].probabilities["melanoma"]
+            )
+    assert np.ptp(answers, axis=1).max() < 0.02
+
+
+def small_classifier(*middle):
+    torch.manual_seed(0)
+    layers = [
+        nn.Conv2d(3, 16, 3, 2, 1),
+        nn.BatchNorm2d(16),
+        nn.ReLU(),
+        nn.MaxPool2d(3, 2, 1),
+        *middle,
+    ]
+    network = Network(nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 16, 2)
+    network.head.weight.data *= 16
+    return Classifier(network, 0.25, 64).eval()
+
+
+@pytest.fixture(scope="module")
+def awkward(images):
+    """A model with dead channels and large biases, after QAT."""
+    conv = nn.Conv2d(16, 16, 3, padding=1)
+    conv.weight.data[:4] *= torch.tensor([0, 1e-12, 1e-8, 1e-6]).view(4, 1, 1, 1)
+    conv.bias.data[:4] = torch.tensor([0, 2, -30, 2])
+    classifier = small_classifier(conv, nn.ReLU())
+    classifier.network.head.bias.data -= (
+        classifier(as_images(images.training[:64])).mean(dim=0).detach()
+    )
+    simulation = quantize(classifier, images, qat=True)
+    return classifier, simulation, tflite.build(classifier, simulation)
+
+
+def test_dead_channels_and_large_biases_still_match_fp32(awkward, images):
+    classifier, _, content = awkward
+    pixels = images.validation[:200]
+    expected = classifier(as_images(pixels)).softmax(dim=1).detach().numpy()
+    assert expected[:, 1].std() > 0.03
+    assert np.abs(run_bare(content, pixels) - expected).mean() < 0.01
+
+
+def test_the_file_has_the_scales_and_weights_that_qat_trained(awkward):
+    _, simulation, content = awkward
+    interpreter = Interpreter(model_content=content, )
+    tensors = [t for t in interpreter.get_tensor_details() if t["dtype"] == np.int8]
+    per_tensor = {
+        t["quantization"] for t in tensors if len(t["quantization_parameters"]["scales"]) == 1
+    }
+    assert per_tensor == {
+        (q.scale, q.zero_point) for q in [simulation.input, *simulation.activations]
+    }
+    by_scales = {t["quantization_parameters"]["scales"].tobytes(): t["index"] for t in tensors}
+    for layer, quantizer in simulation.weights.items():
+        stored = interpreter.get_tensor(by_scales[quantizer.scale.numpy().tobytes()])
+        trained = (
+            quantizer.rounded(layer.weight).movedim(1, -1).flatten(1) / quantizer.scale[:, None]
+        ).round()
+        np.testing.assert_array_equal(stored.reshape(trained.shape), trained)
+
+
+def test_a_file_with_other_scales_than_the_trained_ones_is_refused(awkward, monkeypatch):
+    _, simulation, content = awkward
+    monkeypatch.setattr(simulation.activations[0], "scale", 0.5)
+    with pytest.raises(UserError, match="changed the trained scales"):
+        require_int8_contract(content, simulation)
+
+
+def test_a_model_that_would_keep_float_operators_is_refused(images):
+    classifier = small_classifier(nn.Conv2d(16, 16, 1), nn.Softplus())
+    with pytest.raises(UserError, match="would stay in float"):
+        tflite.build(classifier, quantize(classifier, images, qat=False))

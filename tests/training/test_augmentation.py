@@ -1,0 +1,28 @@
+import torch
+
+from edge_derm.training.augmentation import augment
+from edge_derm.training.recipe import Augmentation
+
+ONLY_TURNS = Augmentation((1, 1), 0, 0, 0, 0, 0, 0)
+
+
+def views_of(image, limits, count=200):
+    return augment(image.expand(count, -1, -1, -1), limits, 32, torch.Generator().manual_seed(0))
+
+
+def test_turning_moves_a_spot_all_the_way_round_and_keeps_its_colour():
+    image = torch.zeros(1, 3, 32, 32)
+    image[0, 0, 14:18, 22:26] = 1
+    views = views_of(image, ONLY_TURNS)
+    assert views[:, 1:].max() == 0
+    brightest = views[:, 0].flatten(1).argmax(dim=1)
+    rows, columns = brightest // 32 - 15.5, brightest % 32 - 15.5
+    assert ((torch.hypot(rows, columns) - 8).abs() < 3.5).all()
+    assert len(set(zip((rows > 0).tolist(), (columns > 0).tolist(), strict=True))) == 4
+
+
+def test_each_image_gets_its_own_colours_within_the_limits():
+    colour = torch.tensor([0.7, 0.5, 0.4])
+    means = views_of(colour.view(1, 3, 1, 1).expand(1, 3, 32, 32), Augmentation()).mean(dim=(2, 3))
+    assert (means.std(dim=0) > 0.01).all()
+    assert ((means / colour).log().abs() < 0.3).all()
