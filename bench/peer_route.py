@@ -38,7 +38,9 @@ def peer_file(classifier: Classifier, calibration: PixelStack) -> bytes:
     import litert_torch
     from ai_edge_quantizer import quantizer, recipe
 
-    network = litert_torch.to_channel_last_io(classifier.network, args=[0]).eval()
+    # As edge-derm does, to avoid the converter's fault with channels-last weights.
+    contiguous = classifier.network.to(memory_format=torch.contiguous_format)
+    network = litert_torch.to_channel_last_io(contiguous, args=[0]).eval()
     example = torch.zeros(1, classifier.size, classifier.size, 3)
     tool = quantizer.Quantizer(bytearray(litert_torch.convert(network, (example,)).model_content()))
     tool.load_quantization_recipe(recipe.static_wi8_ai8())

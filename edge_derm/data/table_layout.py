@@ -95,7 +95,8 @@ def _add_rows(
             except BadLabel as bad:
                 findings.add(bad.kind, f"{place} {bad}")
             if not paths:
-                findings.add("missing", f"{place} has no image under {inventory.root}")
+                hint = "" if reference.isascii() else " (if that name is garbled, save as UTF-8)"
+                findings.add("missing", f"{place} has no image under {inventory.root}{hint}")
             elif len(paths) > 1:
                 findings.add(
                     "ambiguous",

@@ -12,6 +12,18 @@ from edge_derm.files import write_whole
 
 _WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xls", ".ods"})
 TABLE_SUFFIXES = _WORKBOOK_SUFFIXES | {".csv", ".tsv", ".txt"}
+# A table has too little prose to tell all encodings apart: "ÄS" would pass for a Chinese character.
+_ENCODINGS = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-32",
+    "cp1252",
+    "cp1250",
+    "cp1251",
+)
 _SAMPLE_CHARACTERS = 8000
 MAX_TABLE_BYTES = 200_000_000
 _FORMULA_START = re.compile(r"^(?=['=+\-@\t\r])")
@@ -79,8 +91,8 @@ def _text_cells(path: Path, head_only: bool) -> list[list[str]]:
 
     with path.open("rb") as file:
         content = file.read(64_000 if head_only else -1)
-    encoding = chardet.detect(content, max_bytes=max(len(content), 1))["encoding"]
-    text = content.decode(encoding or "utf-8", errors="replace")
+    guess = chardet.detect(content, max_bytes=max(len(content), 1), include_encodings=_ENCODINGS)
+    text = content.decode(guess["encoding"] or "utf-8", errors="replace")
     dialect = clevercsv.Detector().detect(
         text[:_SAMPLE_CHARACTERS], delimiters=[",", ";", "\t", "|"]
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 import timm
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from edge_derm.errors import UserError
@@ -64,52 +65,24 @@ def as_images(pixels: Pixels, device: torch.device | str = "cpu") -> Tensor:
     return torch.tensor(pixels, device=device).permute(0, 3, 1, 2) / 255
 
 
-def _cached_weights(config: Any) -> str | None:
-    """timm would ask the hub for a newer copy, even of weights that it already has."""
-    from huggingface_hub import try_to_load_from_cache
-
-    found = config.hf_hub_id and try_to_load_from_cache(config.hf_hub_id, "model.safetensors")
-    return found if isinstance(found, str) else None
-
-
-def _backbone(name: str, size: int, pretrained: bool, weights: Path | None) -> nn.Module:
-    config = timm.get_pretrained_cfg(name, allow_unregistered=True)
+def _backbone(name: str, size: int, weights: Path | None) -> nn.Module:
+    config = timm.get_pretrained_cfg(name)
     options: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
-    if not pretrained:
+    if not weights:
         return timm.create_model(name, num_classes=0, **options)
-    if weights and not (weights.is_file() and weights.suffix == ".safetensors"):
-        raise UserError(
-            f"--weights needs a .safetensors file of {name}'s weights, and {weights} is not one."
-        )
-    if not weights and not (config and config.has_weights):
-        raise UserError(
-            f"timm has no pretrained weights for {name}.\nPass --weights FILE or --no-pretrained."
-        )
-    if file := weights or _cached_weights(config):
-        options["pretrained_cfg_overlay"] = {"file": str(file), "custom_load": False}
+    options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
     try:
         return timm.create_model(name, pretrained=True, num_classes=0, **options)
-    # The hub's client, its HTTP library and the file readers each have exceptions of their own.
-    except Exception as error:
-        if file:
-            raise UserError(f"{file} is damaged, or does not hold weights of {name}.") from error
-        source = (
-            f"https://huggingface.co/{config.hf_hub_id}"
-            if config and config.hf_hub_id
-            else "the hub"
-        )
-        raise UserError(
-            f"The pretrained weights of {name} could not be downloaded ({type(error).__name__}).\n"
-            f"Check the connection, fetch model.safetensors from {source} and pass --weights FILE, "
-            "or train from scratch with --no-pretrained."
-        ) from error
+    except (RuntimeError, KeyError, SafetensorError) as error:
+        raise UserError(f"{weights} is damaged, or does not hold weights of {name}.") from error
 
 
 def build_classifier(
-    backbone: str, classes: int, size: int, pretrained: bool = False, weights: Path | None = None
+    backbone: str, classes: int, size: int, weights: Path | None = None
 ) -> Classifier:
+    """In eval mode. `weights` are the backbone's; without them it starts at random."""
     try:
-        body: Any = _backbone(backbone, size, pretrained, weights).eval()
+        body: Any = _backbone(backbone, size, weights).eval()
         with torch.no_grad():
             features = body(torch.zeros(1, 3, size, size)).shape[1]
     except (RuntimeError, AssertionError, ValueError) as error:

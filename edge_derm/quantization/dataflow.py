@@ -66,9 +66,6 @@ class Dataflow:
         calls = Counter(convs.values())
         self._convs: dict[Node, nn.Conv2d] = {node: c for node, c in convs.items() if calls[c] == 1}
 
-    def follows_relu(self, layer: nn.Module) -> bool:
-        return _kind(self._inputs.get(layer)) == "ReluBackward0"
-
     def private_source(self, layer: nn.Module) -> nn.Conv2d | None:
         """The convolution whose output `layer`, and nothing else, reads."""
         node = self._inputs.get(layer)

@@ -17,7 +17,7 @@ from edge_derm.models.classifier import Classifier, as_images
 from edge_derm.quantization.preparation import (
     equalise_channels,
     fold_batch_norms,
-    pad_pools_with_zeros,
+    spell_out_activations,
 )
 from edge_derm.quantization.qat import Imitation
 from edge_derm.quantization.ranges import search_ranges
@@ -78,7 +78,7 @@ def quantize(classifier: Classifier, images: QuantizationImages, qat: bool) -> S
         example = batches[0][:1]
         teacher = copy.deepcopy(classifier.network)
         fold_batch_norms(teacher, example)
-        pad_pools_with_zeros(teacher, example)
+        spell_out_activations(teacher, example)
         equalise_channels(teacher, batches)
 
         simulation = simulate(copy.deepcopy(teacher), example, classifier.byte_scale)

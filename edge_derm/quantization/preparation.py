@@ -32,15 +32,26 @@ def fold_batch_norms(network: nn.Module, example: Tensor) -> None:
             network.set_submodule(name, getattr(norm, "act", nn.Identity()))
 
 
-def pad_pools_with_zeros(network: nn.Module, example: Tensor) -> None:
-    """XNNPACK cannot pad with minus infinity. After a ReLU, zero does as well."""
+class _TimesSigmoid(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x * torch.sigmoid(x)
+
+
+@torch.no_grad()
+def spell_out_activations(network: nn.Module, example: Tensor) -> None:
+    """The converter would take these apart itself, and leave the steps in between in float."""
     flow = Dataflow(network, example)
-    for name, pool in list(network.named_modules()):
-        if type(pool) is not nn.MaxPool2d or pool.ceil_mode or not flow.follows_relu(pool):
-            continue
-        if isinstance(pool.padding, int) and pool.padding:
-            network.set_submodule(name, nn.Sequential(nn.ZeroPad2d(pool.padding), pool))
-            pool.padding = 0
+    for name, layer in list(network.named_modules()):
+        if isinstance(layer, nn.SiLU):
+            network.set_submodule(name, _TimesSigmoid())
+        elif (
+            isinstance(layer, nn.Hardsigmoid)
+            and (conv := flow.private_source(layer))
+            and conv.bias is not None
+        ):
+            conv.weight.div_(6)
+            conv.bias.div_(6).add_(0.5)
+            network.set_submodule(name, nn.Hardtanh(0, 1))
 
 
 @torch.no_grad()

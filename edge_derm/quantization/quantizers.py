@@ -47,6 +47,11 @@ class ActivationQuantizer(Quantizer):
 
     scale = 1.0
     zero_point = 0
+    is_fixed = False
+
+    def fix(self, scale: float, zero_point: int) -> None:
+        """For a tensor whose scale is not ours to choose."""
+        self.scale, self.zero_point, self.is_fixed = scale, zero_point, True
 
     def set_range(self, low: float, high: float) -> None:
         """The range is widened to hold zero, and shifted so that zero is exact."""
@@ -70,6 +75,13 @@ class WeightQuantizer(Quantizer):
         super().__init__()
         self.register_buffer("scale", scale)
 
+    def _scale_for(self, weight: Tensor) -> Tensor:
+        return self.scale.view(-1, *[1] * (weight.ndim - 1))
+
+    def steps(self, weight: Tensor) -> Tensor:
+        """The integers that stand for `weight` in the file."""
+        return (weight / self._scale_for(weight)).round().clamp(-127, 127)
+
     def rounded(self, x: Tensor) -> Tensor:
-        y: Tensor = _RoundAndClip.apply(x, self.scale.view(-1, *[1] * (x.ndim - 1)), -127, 127)
+        y: Tensor = _RoundAndClip.apply(x, self._scale_for(x), -127, 127)
         return y

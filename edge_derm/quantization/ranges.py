@@ -90,7 +90,7 @@ def _output_probe(logits: Tensor, generator: torch.Generator) -> Tensor:
 def search_ranges(simulation: Simulation, batches: Sequence[Tensor]) -> None:
     """Set every activation's range, and the weights' scales, from these normalised images."""
     extremes = _extremes(simulation, progress.track(batches, "Measuring ranges", len(batches)))
-    errors = {quantizer: _Errors(*extremes[quantizer]) for quantizer in simulation.activations}
+    errors = {q: _Errors(*extremes[q]) for q in simulation.activations if not q.is_fixed}
     seen: list[tuple[_Errors, Tensor]] = []
 
     def watch(quantizer: Quantizer, x: Tensor) -> Tensor:

@@ -1,9 +1,11 @@
 """Has NNCF put quantizers into a network. Its hook storage is internal, and only used here."""
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import nncf
 import torch
@@ -12,7 +14,12 @@ from nncf.quantization.advanced_parameters import (
     OverflowFix,
     QuantizationParameters,
 )
-from nncf.torch.function_hook.wrapper import get_hook_storage
+from nncf.torch.function_hook.nncf_graph.nncf_graph_builder import build_nncf_graph
+from nncf.torch.function_hook.wrapper import (
+    get_hook_storage,
+    register_post_function_hook,
+    wrap_model,
+)
 from torch import Tensor, nn
 
 from edge_derm.quantization.quantizers import ActivationQuantizer, Quantizer, WeightQuantizer
@@ -21,6 +28,14 @@ from edge_derm.quiet import silenced
 # A bias is stored as int32 in steps of (input scale * weight scale). Half of the range is left
 # for the sum that is added to it.
 _BIAS_STEPS = 2**30
+
+# NNCF leaves out quantizers inside the chains that OpenVINO fuses. TFLite fuses only a closing
+# ReLU, so each of these operations needs an int8 output of its own.
+_TAKE_A_RELU = frozenset({"conv2d", "linear", "add", "add_", "mul"})
+_RELUS = frozenset({"relu", "relu_", "relu6"})
+_COMPUTING = (
+    _TAKE_A_RELU | _RELUS | {"mean", "adaptive_avg_pool2d", "hardswish", "hardtanh", "sigmoid"}
+)
 
 
 @dataclass(frozen=True)
@@ -57,6 +72,30 @@ class Simulation:
             quantizer.scale = scale.clamp(min=1e-7)
 
 
+def _operations_with_outputs(network: nn.Module, example: Tensor) -> dict[str, str]:
+    """The kind of each operation, by name, whose output will be a tensor in the file."""
+    graph = build_nncf_graph(wrap_model(copy.deepcopy(network)), example)
+
+    def is_relu(node: Any) -> bool:
+        if node.node_type == "hardtanh":
+            return [node.layer_attributes.op_kwargs.get(end) for end in ("min_val", "max_val")] == [
+                0,
+                6,
+            ]
+        return node.node_type in _RELUS
+
+    def is_fused(node: Any) -> bool:
+        return node.node_type in _TAKE_A_RELU and list(
+            map(is_relu, graph.get_next_nodes(node))
+        ) == [True]
+
+    return {
+        n.node_name: n.node_type
+        for n in graph.get_all_nodes()
+        if n.node_type in _COMPUTING and not is_fused(n)
+    }
+
+
 def simulate(network: nn.Module, example: Tensor, input_scale: float) -> Simulation:
     """Wrap `network` in place. The ranges of the activations are still to be searched."""
     settings = AdvancedQuantizationParameters(
@@ -70,6 +109,7 @@ def simulate(network: nn.Module, example: Tensor, input_scale: float) -> Simulat
             mode="symmetric", per_channel=True, narrow_range=True
         ),
     )
+    operations = _operations_with_outputs(network, example)
     with silenced():
         wrapped = nncf.quantize(
             network,
@@ -82,7 +122,7 @@ def simulate(network: nn.Module, example: Tensor, input_scale: float) -> Simulat
 
     storage = get_hook_storage(wrapped)
     entry = ActivationQuantizer()
-    entry.scale = float(torch.tensor(input_scale))
+    entry.fix(float(torch.tensor(input_scale)), 0)
     # Where NNCF shares one quantizer between tensors, as before a concatenation, so do we.
     activations: dict[nn.Module, ActivationQuantizer] = {}
     weights: dict[nn.Module, WeightQuantizer] = {}
@@ -99,4 +139,14 @@ def simulate(network: nn.Module, example: Tensor, input_scale: float) -> Simulat
         else:
             quantizer = activations.setdefault(hook, ActivationQuantizer())
         storage.set_submodule(name, quantizer)
-    return Simulation(wrapped, entry, list(activations.values()), weights)
+
+    placed = list(activations.values())
+    for name, kind in operations.items():
+        key = f"{name}__0"
+        if key not in storage.post_hooks:
+            placed.append(ActivationQuantizer())
+            register_post_function_hook(wrapped, name, 0, placed[-1])
+        if kind == "sigmoid":
+            # TFLite's int8 sigmoid has this one scale.
+            storage.post_hooks[key]["0"].fix(1 / 256, -128)
+    return Simulation(wrapped, entry, placed, weights)

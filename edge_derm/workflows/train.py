@@ -202,14 +202,19 @@ def _work_on(job: _Job, weights: Path | None, device: str) -> None:
     import torch
 
     from edge_derm.models.classifier import build_classifier
+    from edge_derm.models.pretrained import pretrained_weights
     from edge_derm.training.hardware import make_fabric
     from edge_derm.training.new_run import carry_out
 
     folder, plan, fabric = job.folder, job.plan, make_fabric(device)
     torch.manual_seed(plan.seed)
     # The last thing that can fail before the folder exists. A checkpoint has its own weights.
-    pretrained = plan.pretrained and not job.is_resumed
-    classifier = build_classifier(plan.backbone, len(plan.classes), plan.size, pretrained, weights)
+    start = (
+        pretrained_weights(plan.backbone, weights)
+        if plan.pretrained and not job.is_resumed
+        else None
+    )
+    classifier = build_classifier(plan.backbone, len(plan.classes), plan.size, start)
     with only_writer(folder):
         if not job.is_resumed:
             _require_unused(folder)

@@ -8,7 +8,7 @@ from edge_derm.models.classifier import build_classifier
 from edge_derm.quantization.preparation import (
     equalise_channels,
     fold_batch_norms,
-    pad_pools_with_zeros,
+    spell_out_activations,
 )
 
 
@@ -20,6 +20,7 @@ from edge_derm.quantization.preparation import (
         ("resnet10t", True),
         ("tf_mobilenetv3_small_075", True),
         ("regnetx_002", True),
+        ("test_efficientnet", True),
         ("resnetv2_18", False),
         ("densenet121", False),
     ],
@@ -36,7 +37,7 @@ def test_rewrites_leave_the_output_unchanged(backbone, all_folded):
     expected, rewritten = network.eval()(x), copy.deepcopy(network)
 
     fold_batch_norms(rewritten, x[:1])
-    pad_pools_with_zeros(rewritten, x[:1])
+    spell_out_activations(rewritten, x[:1])
     equalise_channels(rewritten, [x])
 
     assert (rewritten(x) - expected).abs().max() < 1e-3 * expected.abs().max()

@@ -8,6 +8,7 @@ import pytest
 import torch
 from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
+from timm.layers import SqueezeExcite
 from torch import nn
 
 import edge_derm
@@ -19,6 +20,7 @@ from edge_derm.targets import tflite
 from edge_derm.targets.tflite.contract import require_int8_contract
 from edge_derm.targets.tflite.flatbuffer import parse
 from edge_derm.workflows.export import quantization_images
+from tests.tflite_damage import with_scrambled_weights
 
 
 def interpreter_of(content):
@@ -153,7 +155,9 @@ def test_dead_channels_and_large_biases_still_match_fp32(awkward, images):
 
 def test_the_file_has_the_scales_and_weights_that_qat_trained(awkward):
     _, simulation, content = awkward
-    interpreter = Interpreter(model_content=content, )
+    interpreter = Interpreter(
+        model_content=content,
+    )
     tensors = [t for t in interpreter.get_tensor_details() if t["dtype"] == np.int8]
     per_tensor = {
         t["quantization"] for t in tensors if len(t["quantization_parameters"]["scales"]) == 1
@@ -173,8 +177,39 @@ def test_the_file_has_the_scales_and_weights_that_qat_trained(awkward):
 def test_a_file_with_other_scales_than_the_trained_ones_is_refused(awkward, monkeypatch):
     _, simulation, content = awkward
     monkeypatch.setattr(simulation.activations[0], "scale", 0.5)
-    with pytest.raises(UserError, match="changed the trained scales"):
+    with pytest.raises(UserError, match="changed the scales or weights"):
         require_int8_contract(content, simulation)
+
+
+def test_a_file_with_other_weights_than_the_trained_ones_is_refused(awkward):
+    _, simulation, content = awkward
+    with pytest.raises(UserError, match="changed the scales or weights"):
+        require_int8_contract(with_scrambled_weights(content), simulation)
+
+
+def test_layers_of_one_shape_keep_their_own_weights(images):
+    classifier = small_classifier(*(nn.Conv2d(16, 16, 3, padding=1) for _ in range(12)))
+    classifier.to(memory_format=torch.channels_last)
+    pixels = images.validation[:8]
+    expected = classifier(as_images(pixels)).softmax(dim=1).detach().numpy()
+    assert np.abs(run_bare(tflite.build(classifier, None), pixels) - expected).max() < 1e-5
+
+
+def test_swish_and_squeeze_excitation_stay_integer(images):
+    gates = [SqueezeExcite(16, gate_layer=gate) for gate in (nn.Sigmoid, nn.Hardsigmoid)]
+    classifier = small_classifier(
+        nn.Conv2d(16, 16, 1), nn.SiLU(), *gates, nn.Conv2d(16, 16, 1), nn.Hardswish()
+    )
+    pixels = images.validation[:64]
+    expected = classifier(as_images(pixels)).softmax(dim=1).detach().numpy()
+    content = tflite.build(classifier, quantize(classifier, images, qat=False))
+    assert np.abs(run_bare(content, pixels) - expected).mean() < expected[:, 1].std() / 3
+
+
+def test_a_padded_max_pool_does_not_split_the_partition(awkward):
+    assert [node["op_name"] for node in interpreter_of(awkward[2])._get_ops_details()].count(
+        "DELEGATE"
+    ) == 1
 
 
 def test_a_model_that_would_keep_float_operators_is_refused(images):

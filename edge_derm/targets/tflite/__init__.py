@@ -17,7 +17,7 @@ from edge_derm.models.classifier import Classifier
 from edge_derm.quantization.simulation import Simulation
 from edge_derm.targets.tflite.contract import require_int8_contract
 from edge_derm.targets.tflite.conversion import convert
-from edge_derm.targets.tflite.flatbuffer import with_byte_input, with_info
+from edge_derm.targets.tflite.flatbuffer import with_byte_input, with_info, with_plain_padding
 
 __all__ = ["build", "with_info"]
 
@@ -26,5 +26,6 @@ def build(classifier: Classifier, simulation: Simulation | None) -> bytes:
     """The int8 file of `simulation`, or without one the FP32 file of `classifier`."""
     content = with_byte_input(convert(classifier, simulation), classifier.byte_scale)
     if simulation:
+        content = with_plain_padding(content)
         require_int8_contract(content, simulation)
     return content

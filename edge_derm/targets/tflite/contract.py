@@ -35,21 +35,30 @@ def _float_operators(model: Any) -> Counter[str]:
     )
 
 
-def _untrained_scales(model: Any, simulation: Simulation) -> int:
-    """How many weighted layers have a scale or zero point that the simulation did not have."""
+def _changed_layers(model: Any, simulation: Simulation) -> int:
+    """How many layers have other weights, scales or zero points than the simulation had."""
     activations = {(q.scale, q.zero_point) for q in [simulation.input, *simulation.activations]}
-    weights = {quantizer.scale.numpy().tobytes() for quantizer in simulation.weights.values()}
-    graph, untrained = model.subgraphs[0], 0
-    for operator in graph.operators:
-        if opcode_to_name(model, operator.opcodeIndex) in _WEIGHTED:
-            x, weight, y = (
-                graph.tensors[i].quantization for i in [*operator.inputs[:2], *operator.outputs]
-            )
-            kept = np.array(weight.scale, np.float32).tobytes() in weights
-            untrained += not (
-                kept and {(float(t.scale[0]), int(t.zeroPoint[0])) for t in (x, y)} <= activations
-            )
-    return untrained
+    layers = {q.scale.numpy().tobytes(): (layer, q) for layer, q in simulation.weights.items()}
+    graph = model.subgraphs[0]
+
+    def is_unchanged(name: str, operator: Any) -> bool:
+        x, weight, y = (graph.tensors[i] for i in [*operator.inputs[:2], *operator.outputs])
+        ends = {(float(t.quantization.scale[0]), int(t.quantization.zeroPoint[0])) for t in (x, y)}
+        found = layers.get(np.array(weight.quantization.scale, np.float32).tobytes())
+        if not found or not ends <= activations:
+            return False
+        steps = found[1].steps(found[0].get_parameter("weight").detach())
+        trained = steps.movedim(0 if name == "DEPTHWISE_CONV_2D" else 1, -1).flatten().numpy()
+        # A weight that lies halfway may be rounded either way.
+        return bool(
+            np.abs(np.frombuffer(model.buffers[weight.buffer].data, np.int8) - trained).max() <= 1
+        )
+
+    names = [opcode_to_name(model, operator.opcodeIndex) for operator in graph.operators]
+    return sum(
+        name in _WEIGHTED and not is_unchanged(name, operator)
+        for name, operator in zip(names, graph.operators, strict=True)
+    )
 
 
 def is_one_xnnpack_partition(content: bytes) -> bool:
@@ -77,9 +86,10 @@ def require_int8_contract(content: bytes, simulation: Simulation) -> None:
         raise UserError(
             f"This model cannot be made all int8: {named} would stay in float.\n{way_out}"
         )
-    if count := _untrained_scales(model, simulation):
+    if count := _changed_layers(model, simulation):
         raise UserError(
-            f"The converter changed the trained scales of {count} layers of this model.\n{way_out}"
+            f"The converter changed the scales or weights of {count} layers of this model.\n"
+            f"{way_out}"
         )
     if not is_one_xnnpack_partition(content):
         logger.warning(

@@ -24,7 +24,9 @@ class _Deployed(nn.Module):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.network = network
+        # litert-torch tells constants apart by their address. For channels-last weights that is
+        # the address of a passing copy, and layers of one shape would get each other's weights.
+        self.network = network.to(memory_format=torch.contiguous_format)
 
     def forward(self, x: Tensor) -> Tensor:
         logits: Tensor = self.network(x.permute(0, 3, 1, 2))

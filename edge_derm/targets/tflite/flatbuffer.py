@@ -1,4 +1,4 @@
-"""Edits of a converted file: its uint8 input, and what it says about itself."""
+"""Edits of a converted file: its uint8 input, its padding, and what it says about itself."""
 
 import io
 import zipfile
@@ -22,6 +22,13 @@ def serialise(model: Any) -> bytes:
     return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
 
+def _new_opcode(model: Any, code: int, version: int = 1) -> int:
+    model.operatorCodes.append(
+        schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code, version=version)
+    )
+    return len(model.operatorCodes) - 1
+
+
 def with_byte_input(content: bytes, byte_scale: float) -> bytes:
     """Put a uint8 tensor in front, whose scale and zero point are the normalisation."""
     model = parse(content)
@@ -42,9 +49,24 @@ def with_byte_input(content: bytes, byte_scale: float) -> bytes:
     is_float = graph.tensors[normalised].type == schema.TensorType.FLOAT32
     code = schema.BuiltinOperator.DEQUANTIZE if is_float else schema.BuiltinOperator.QUANTIZE
     graph.operators.insert(
-        0, schema.OperatorT(len(model.operatorCodes), graph.inputs, [normalised])
+        0, schema.OperatorT(_new_opcode(model, code), graph.inputs, [normalised])
     )
-    model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code))
+    return serialise(model)
+
+
+def with_plain_padding(content: bytes) -> bytes:
+    """XNNPACK cannot pad a max pool with minus infinity. After a ReLU, zero is as low as that."""
+    model = parse(content)
+    graph = model.subgraphs[0]
+    for operator in graph.operators:
+        if flatbuffer_utils.opcode_to_name(model, operator.opcodeIndex) != "PADV2":
+            continue
+        x, _, filler = (graph.tensors[index] for index in operator.inputs)
+        fill = np.frombuffer(model.buffers[filler.buffer].data, np.int8)
+        if x.type == schema.TensorType.INT8 and [*x.quantization.zeroPoint, *fill] == [-128, -128]:
+            operator.opcodeIndex = _new_opcode(model, schema.BuiltinOperator.PAD, version=2)
+            operator.inputs = operator.inputs[:2]
+            operator.builtinOptionsType, operator.builtinOptions = schema.BuiltinOptions.NONE, None
     return serialise(model)
 
 
