@@ -56,6 +56,7 @@ def train(
         Path | None, Option(help="The backbone's weights as .safetensors, instead of a download.")
     ] = None,
     device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
+    precision: Annotated[str, Option(help="auto (mixed where that is faster) or fp32.")] = "auto",
     out: Annotated[
         Path | None, Option(help="The run folder.  [default: a new one under runs/]")
     ] = None,
@@ -79,6 +80,7 @@ def train(
             pretrained=pretrained,
             weights=weights,
             device=device,
+            precision=precision,
             out=out,
             resume=resume,
             **reading,

@@ -47,11 +47,6 @@ class Classifier(nn.Module):
         """One step of a pixel's byte, as the network sees it."""
         return 1 / (255 * float(self.spread))
 
-    @property
-    def has_fixed_size(self) -> bool:
-        config: Any = self.network.backbone.pretrained_cfg
-        return bool(config.get("fixed_input_size"))
-
     def normalise(self, images: Tensor) -> Tensor:
         return (images - CENTRE_BYTE / 255) / self.spread
 

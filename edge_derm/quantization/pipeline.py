@@ -65,7 +65,7 @@ def _calibration_batches(classifier: Classifier, pixels: PixelStack) -> list[Ten
     batches = (as_images(batch) for batch in pixels.batches(_BATCH_SIZE))
     return [
         classifier.normalise(
-            augment(batch, _OTHER_CAMERAS, pixels.size, generator) if number % 4 == 3 else batch
+            augment(batch, _OTHER_CAMERAS, generator) if number % 4 == 3 else batch
         )
         for number, batch in enumerate(batches)
     ]
@@ -103,7 +103,7 @@ def _train_if_it_helps(lesson: Imitation) -> None:
     start, start_score = snapshot(lesson.module.state_dict()), lesson.validate()
     logger.info("Before QAT: %s", lesson.describe(start_score))
     # bfloat16 has no more bits than the int8 that it would have to simulate.
-    history = fit(lesson, make_fabric("cpu", mixed_precision=False), seed=0)
+    history = fit(lesson, make_fabric("cpu", "fp32"), seed=0)
     if best_epoch(history).validation_score < start_score:
         logger.info("No epoch of QAT did better than that, so the weights from before it are kept.")
         lesson.module.load_state_dict(start)

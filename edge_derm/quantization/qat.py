@@ -54,14 +54,12 @@ class Imitation(Lesson):
             {"params": [p for p in parameters if p.ndim <= 1], "lr": _BIAS_RATE, "weight_decay": 0},
         ]
 
-    def losses(
-        self, forward: nn.Module, epoch: int, generator: torch.Generator
-    ) -> Iterator[Tensor]:
+    def losses(self, forward: nn.Module, generator: torch.Generator) -> Iterator[Tensor]:
         order = torch.randperm(len(self._training), generator=generator).split(_BATCH_SIZE)
         for step, rows in enumerate(order[: self.steps_per_epoch]):
             images = as_images(self._training[rows.numpy()])
             if step % 2:
-                images = augment(images, Augmentation(), self._training.size, generator)
+                images = augment(images, Augmentation(), generator)
             with torch.no_grad():
                 x = self._round_input(self._normalise(images))
                 expected = self._teacher(x).log_softmax(dim=1)

@@ -35,9 +35,9 @@ def _colours(limits: Augmentation, count: int, generator: Generator) -> tuple[Te
     return mixing * contrast * gain, (1 - contrast) * gain
 
 
-def augment(images: Tensor, limits: Augmentation, size: int, generator: Generator) -> Tensor:
-    """Turn float NCHW images in [0, 1] into new views of `size` pixels, channels-last."""
-    count, device = len(images), images.device
+def augment(images: Tensor, limits: Augmentation, generator: Generator) -> Tensor:
+    """Turn float NCHW images in [0, 1] into new views, channels-last."""
+    count, size, device = len(images), images.shape[-1], images.device
     side = (torch.arange(size, device=device) * 2 + 1) / size - 1
     x, y = torch.meshgrid(side, side, indexing="xy")
     points = torch.stack([x, y, torch.ones_like(x)], dim=-1).view(1, -1, 3)

@@ -36,7 +36,7 @@ def _mixed_precision(device: str) -> str:
     return "32-true"
 
 
-def make_fabric(device: str = "auto", mixed_precision: bool = True) -> Fabric:
+def make_fabric(device: str = "auto", precision: str = "auto") -> Fabric:
     available = _available()
     if device == "auto":
         device = next(name for name, present in available.items() if present)
@@ -47,11 +47,11 @@ def make_fabric(device: str = "auto", mixed_precision: bool = True) -> Fabric:
             f"PyTorch finds no {device} device on this machine. Leave --device out to use what "
             "there is."
         )
-    precision: Any = _mixed_precision(device) if mixed_precision else "32-true"
+    if precision not in ("auto", "fp32"):
+        raise unknown_name("precision", precision, ["auto", "fp32"])
+    chosen: Any = _mixed_precision(device) if precision == "auto" else "32-true"
     # Without the plugin, Fabric would take a SLURM job for a request to train on many machines.
-    return Fabric(
-        accelerator=device, devices=1, precision=precision, plugins=[LightningEnvironment()]
-    )
+    return Fabric(accelerator=device, devices=1, precision=chosen, plugins=[LightningEnvironment()])
 
 
 def describe_hardware(fabric: Fabric) -> str:

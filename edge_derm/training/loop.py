@@ -1,7 +1,10 @@
-"""The one loop, for supervised training and for QAT."""
+"""The one loop, for supervised training and for QAT.
+
+The learning rate stays constant after its warm-up, and what is validated and kept is a running
+average of the weights. That overfits less than letting the rate decay.
+"""
 
 import logging
-import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -34,12 +37,10 @@ class Lesson(ABC):
 
     @abstractmethod
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """For AdamW, each with its peak `lr`."""
+        """For AdamW, each with its `lr`."""
 
     @abstractmethod
-    def losses(
-        self, forward: nn.Module, epoch: int, generator: torch.Generator
-    ) -> Iterator[Tensor]:
+    def losses(self, forward: nn.Module, generator: torch.Generator) -> Iterator[Tensor]:
         """One loss for each step. `forward` is `module`, on its device and in its precision."""
 
     @abstractmethod
@@ -53,10 +54,6 @@ class Lesson(ABC):
 def best_epoch(history: list[Epoch]) -> Epoch:
     """Of equals, the latest: a small validation set often cannot tell epochs apart."""
     return max(reversed(history), key=lambda epoch: epoch.validation_score)
-
-
-def _learning_rate_factor(done: float) -> float:
-    return min(done / _WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
 
 
 def _floating(module: nn.Module) -> Weights:
@@ -101,18 +98,18 @@ def fit(lesson: Lesson, fabric: Fabric, seed: int, checkpoint: Path | None = Non
             # Each epoch has a seed of its own, so a resumed run goes on exactly as it would have.
             torch.manual_seed(int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0]))
             total_loss = torch.zeros((), device=fabric.device)
-            for loss in lesson.losses(forward, epoch, torch.default_generator):
+            for loss in lesson.losses(forward, torch.default_generator):
                 for group, peak in zip(adamw.param_groups, peak_rates, strict=True):
-                    group["lr"] = peak * _learning_rate_factor((step + 0.5) / steps)
+                    group["lr"] = peak * min((step + 0.5) / steps / _WARM_UP_SHARE, 1)
                 fabric.backward(loss)
                 fabric.clip_gradients(
                     forward, optimizer, max_norm=_LARGEST_GRADIENT_NORM, error_if_nonfinite=False
                 )
                 optimizer.step()
                 optimizer.zero_grad()
-                # A running average over about the last tenth of the steps so far.
+                # A running average over about the last quarter of the steps so far.
                 torch._foreach_lerp_(
-                    list(state.averaged.values()), list(live.values()), 9 / (step + 9)
+                    list(state.averaged.values()), list(live.values()), 3 / (step + 3)
                 )
                 total_loss += loss.detach()
                 step += 1

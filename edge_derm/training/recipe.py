@@ -18,16 +18,16 @@ class Augmentation:
 
 @dataclass(frozen=True)
 class Recipe:
-    epochs: int = 20
+    epochs: int = 16
     batch_size: int = 64
     learning_rate: float = 5e-4
     weight_decay: float = 0.05
     balance: float = 0.25
     """0 draws lesions as they come, and 1 draws every diagnosis equally often."""
-    first_size_share: float = 0.8
-    """Early epochs see smaller pictures, which are quicker."""
+    frozen_stages: int = 2
+    """The stem counts as one. The first stages are the slowest to train, and need it least."""
     augmentation: Augmentation = field(default_factory=Augmentation)
 
 
 def default_recipe(pretrained: bool) -> Recipe:
-    return Recipe() if pretrained else replace(Recipe(), learning_rate=2e-3)
+    return Recipe() if pretrained else replace(Recipe(), learning_rate=2e-3, frozen_stages=0)

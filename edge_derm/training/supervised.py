@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from timm.models import group_parameters
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -17,8 +18,8 @@ from edge_derm.training.augmentation import augment
 from edge_derm.training.loop import Lesson
 from edge_derm.training.recipe import Recipe
 
-_FULL_SIZE_FROM = 0.6
-_SMALLEST_TRAINING_SIZE = 96
+# With fewer, a small data set would end before its batch norm statistics had settled.
+_FEWEST_STEPS_PER_EPOCH = 8
 
 
 class _TwoHeads(nn.Module):
@@ -34,6 +35,15 @@ class _TwoHeads(nn.Module):
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         features = self.network.backbone(x)
         return self.network.head(features), self.diagnosis_head(features)
+
+
+def _freeze_first_stages(backbone: Any, count: int) -> None:
+    if hasattr(backbone, "group_matcher"):
+        stages = list(group_parameters(backbone, backbone.group_matcher(coarse=True)).values())
+        # Never more than a third, since some models report only a stem and a body.
+        for stage in stages[: min(count, len(stages) // 3)]:
+            for name in stage:
+                backbone.get_parameter(name).requires_grad_(False)
 
 
 class Supervised(Lesson):
@@ -69,13 +79,16 @@ class Supervised(Lesson):
         self._draw_weights = torch.from_numpy(
             counts[diagnoses] ** -recipe.balance / [views[case] for case in cases]
         )
-        self._batch_size = min(recipe.batch_size, len(training))
+        _freeze_first_stages(classifier.network.backbone, recipe.frozen_stages)
         self.module = _TwoHeads(classifier.network, len(counts))
         self.epochs = recipe.epochs
-        self.steps_per_epoch = len(training) // self._batch_size
+        self.steps_per_epoch = max(len(training) // recipe.batch_size, _FEWEST_STEPS_PER_EPOCH)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        parameters, rate = list(self.module.parameters()), self._recipe.learning_rate
+        parameters, rate = (
+            [p for p in self.module.parameters() if p.requires_grad],
+            self._recipe.learning_rate,
+        )
         return [
             {
                 "params": [p for p in parameters if p.ndim > 1],
@@ -85,25 +98,14 @@ class Supervised(Lesson):
             {"params": [p for p in parameters if p.ndim <= 1], "lr": rate, "weight_decay": 0},
         ]
 
-    def _size_in(self, epoch: int) -> int:
-        size = self._classifier.size
-        if self._classifier.has_fixed_size or epoch + 1 > _FULL_SIZE_FROM * self.epochs:
-            return size
-        return min(
-            size,
-            max(_SMALLEST_TRAINING_SIZE, round(size * self._recipe.first_size_share / 32) * 32),
-        )
-
-    def losses(
-        self, forward: nn.Module, epoch: int, generator: torch.Generator
-    ) -> Iterator[Tensor]:
+    def losses(self, forward: nn.Module, generator: torch.Generator) -> Iterator[Tensor]:
         self.module.train()
         device = next(self.module.parameters()).device
-        draws = self.steps_per_epoch * self._batch_size
+        draws = self.steps_per_epoch * self._recipe.batch_size
         order = torch.multinomial(self._draw_weights, draws, replacement=True, generator=generator)
-        for rows in order.split(self._batch_size):
+        for rows in order.split(self._recipe.batch_size):
             images = as_images(self._training_pixels[rows.numpy()], device)
-            views = augment(images, self._recipe.augmentation, self._size_in(epoch), generator)
+            views = augment(images, self._recipe.augmentation, generator)
             logits, diagnosis_logits = forward(self._classifier.normalise(views))
             loss = functional.cross_entropy(logits, self._labels[rows].to(device))
             yield loss + functional.cross_entropy(
@@ -113,7 +115,7 @@ class Supervised(Lesson):
     @torch.no_grad()
     def validation_logits(self) -> Tensor:
         device = next(self.module.eval().parameters()).device
-        batches = self._validation_pixels.batches(self._recipe.batch_size)
+        batches = self._validation_pixels.batches(32)
         return torch.cat([self._classifier(as_images(batch, device)) for batch in batches]).cpu()
 
     def validate(self) -> float:

@@ -69,6 +69,7 @@ def train(
     pretrained: bool = True,
     weights: PathLike | None = None,
     device: str = "auto",
+    precision: str = "auto",
     out: PathLike | None = None,
     resume: bool = False,
     **reading: Unpack[Reading],
@@ -109,7 +110,7 @@ def train(
         if resume:
             logger.info("There is no epoch to resume from, so training starts at the beginning.")
         job = _new_job(folder, as_paths(data), ReadOptions.of(reading), **settings)
-    _work_on(job, Path(weights) if weights else None, device)
+    _work_on(job, Path(weights) if weights else None, device, precision)
     return Trained.of(runs.open_run(job.folder))
 
 
@@ -197,7 +198,7 @@ def _resumed_job(folder: Path, data: list[Path], settings: dict[str, Any]) -> _J
     return _Job(folder, plan, samples, find_pixels(samples, plan, data), is_resumed=True)
 
 
-def _work_on(job: _Job, weights: Path | None, device: str) -> None:
+def _work_on(job: _Job, weights: Path | None, device: str, precision: str) -> None:
     # Imported only now, so that a mistake in the data is told without the wait for torch.
     import torch
 
@@ -206,7 +207,7 @@ def _work_on(job: _Job, weights: Path | None, device: str) -> None:
     from edge_derm.training.hardware import make_fabric
     from edge_derm.training.new_run import carry_out
 
-    folder, plan, fabric = job.folder, job.plan, make_fabric(device)
+    folder, plan, fabric = job.folder, job.plan, make_fabric(device, precision)
     torch.manual_seed(plan.seed)
     # The last thing that can fail before the folder exists. A checkpoint has its own weights.
     start = (

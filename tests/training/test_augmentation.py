@@ -7,7 +7,7 @@ ONLY_TURNS = Augmentation((1, 1), 0, 0, 0, 0, 0, 0)
 
 
 def views_of(image, limits, count=200):
-    return augment(image.expand(count, -1, -1, -1), limits, 32, torch.Generator().manual_seed(0))
+    return augment(image.expand(count, -1, -1, -1), limits, torch.Generator().manual_seed(0))
 
 
 def test_turning_moves_a_spot_all_the_way_round_and_keeps_its_colour():
