@@ -44,7 +44,7 @@ def peer_file(classifier: Classifier, calibration: PixelStack) -> bytes:
     example = torch.zeros(1, classifier.size, classifier.size, 3)
     tool = quantizer.Quantizer(bytearray(litert_torch.convert(network, (example,)).model_content()))
     tool.load_quantization_recipe(recipe.static_wi8_ai8())
-    samples = ({"args_0": normalised(classifier, pixels)} for pixels in calibration.batches(1))
+    samples = [{"args_0": normalised(classifier, pixels)} for pixels in calibration.batches(1)]
     return bytes(tool.quantize(tool.calibrate({"serving_default": samples})).quantized_model)
 
 

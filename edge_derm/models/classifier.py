@@ -13,7 +13,7 @@ from edge_derm.errors import UserError
 from edge_derm.images import Pixels
 
 # All channels are centred on this byte and share one scale. Normalisation is then no more than
-# the scale and zero point of the input tensor: it costs no operator and adds no rounding error,
+# the scale and zero point of the input tensor: it adds no rounding error,
 # and the first convolution's zero padding means the same in PyTorch and in the file.
 CENTRE_BYTE = 128
 

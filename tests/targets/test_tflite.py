@@ -6,7 +6,7 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from PIL import Image
 from timm.layers import SqueezeExcite
 from torch import nn
@@ -18,7 +18,7 @@ from edge_derm.quantization.pipeline import quantize
 from edge_derm.runs.folder import open_run
 from edge_derm.targets import tflite
 from edge_derm.targets.tflite.contract import require_int8_contract
-from edge_derm.targets.tflite.flatbuffer import parse
+from edge_derm.targets.tflite.flatbuffer import parse, serialise
 from edge_derm.workflows.export import quantization_images
 from tests.tflite_damage import with_scrambled_weights
 
@@ -59,9 +59,9 @@ def test_raw_bytes_in_and_probabilities_out(demo, int8, fp32_export, images):
 def test_everything_up_to_the_closing_softmax_is_integer(int8):
     interpreter = interpreter_of(int8)
     operators = [node["op_name"] for node in interpreter._get_ops_details()]
-    assert operators[0] == "QUANTIZE"
+    assert operators[:4] == ["CAST", "MUL", "ADD", "SUB"]
     assert operators[-3:] == ["DEQUANTIZE", "SOFTMAX", "DELEGATE"]
-    assert set(operators[1:-3]) == {
+    assert set(operators[4:-3]) == {
         "PAD",
         "CONV_2D",
         "DEPTHWISE_CONV_2D",
@@ -79,6 +79,19 @@ def test_xnnpack_takes_the_network_as_one_partition(int8):
     first, *_, softmax, delegate = interpreter_of(int8)._get_ops_details()
     assert first["outputs"][0] in delegate["inputs"]
     assert list(delegate["outputs"]) == list(softmax["outputs"])
+
+
+@pytest.mark.parametrize("kernels", list(OpResolverType), ids=lambda kernels: kernels.name)
+def test_every_byte_reaches_the_network_exactly(int8, kernels):
+    model = parse(int8)
+    graph, model.signatureDefs = model.subgraphs[0], []
+    graph.operators, graph.outputs = graph.operators[:4], graph.operators[3].outputs
+    interpreter = Interpreter(model_content=serialise(model), experimental_op_resolver_type=kernels)
+    interpreter.allocate_tensors()
+    pixels = np.arange(64 * 64 * 3).reshape(1, 64, 64, 3) % 256
+    interpreter.set_tensor(graph.inputs[0], pixels.astype(np.uint8))
+    interpreter.invoke()
+    np.testing.assert_array_equal(interpreter.get_tensor(graph.outputs[0]), pixels - 128)
 
 
 def test_the_file_says_what_it_is(demo, int8):
@@ -158,7 +171,12 @@ def test_the_file_has_the_scales_and_weights_that_qat_trained(awkward):
     interpreter = Interpreter(
         model_content=content,
     )
-    tensors = [t for t in interpreter.get_tensor_details() if t["dtype"] == np.int8]
+    network = {i for node in interpreter._get_ops_details()[4:] for i in node["inputs"]}
+    tensors = [
+        t
+        for t in interpreter.get_tensor_details()
+        if t["dtype"] == np.int8 and t["index"] in network
+    ]
     per_tensor = {
         t["quantization"] for t in tensors if len(t["quantization_parameters"]["scales"]) == 1
     }

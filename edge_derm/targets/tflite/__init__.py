@@ -15,9 +15,10 @@ if importlib.util.find_spec("litert_torch") is None:
 
 from edge_derm.models.classifier import Classifier
 from edge_derm.quantization.simulation import Simulation
+from edge_derm.targets.tflite.byte_input import with_byte_input
 from edge_derm.targets.tflite.contract import require_int8_contract
 from edge_derm.targets.tflite.conversion import convert
-from edge_derm.targets.tflite.flatbuffer import with_byte_input, with_info, with_plain_padding
+from edge_derm.targets.tflite.flatbuffer import with_info, with_plain_padding
 
 __all__ = ["build", "with_info"]
 

@@ -62,11 +62,7 @@ def _changed_layers(model: Any, simulation: Simulation) -> int:
 
 
 def is_one_xnnpack_partition(content: bytes) -> bool:
-    """Whether one delegate node leads all the way to the output.
-
-    It starts behind the first operator, which shifts the bytes from uint8 to int8 and which
-    XNNPACK does not have.
-    """
+    """Whether one delegate node leads from the opening cast of the bytes to the output."""
     with silenced():
         interpreter = Interpreter(model_content=content)
         interpreter.allocate_tensors()

@@ -1,4 +1,4 @@
-"""Edits of a converted file: its uint8 input, its padding, and what it says about itself."""
+"""Edits of a converted file: its padding, and what it says about itself."""
 
 import io
 import zipfile
@@ -9,7 +9,6 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 
 from edge_derm.metadata import ModelInfo
-from edge_derm.models.classifier import CENTRE_BYTE
 from edge_derm.runtimes.litert import METADATA_NAME
 from edge_derm.targets.tflite.standard_metadata import LABELS_FILE, standard_metadata
 
@@ -22,36 +21,11 @@ def serialise(model: Any) -> bytes:
     return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
 
-def _new_opcode(model: Any, code: int, version: int = 1) -> int:
+def new_opcode(model: Any, code: int, version: int = 1) -> int:
     model.operatorCodes.append(
         schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code, version=version)
     )
     return len(model.operatorCodes) - 1
-
-
-def with_byte_input(content: bytes, byte_scale: float) -> bytes:
-    """Put a uint8 tensor in front, whose scale and zero point are the normalisation."""
-    model = parse(content)
-    graph, signature = model.subgraphs[0], model.signatureDefs[0]
-    normalised = graph.inputs[0]
-    quantization = schema.QuantizationParametersT(scale=[byte_scale], zeroPoint=[CENTRE_BYTE])
-    pixels = schema.TensorT(
-        shape=graph.tensors[normalised].shape,
-        type=schema.TensorType.UINT8,
-        name="image",
-        quantization=quantization,
-    )
-    graph.inputs = [len(graph.tensors)]
-    graph.tensors.append(pixels)
-    graph.tensors[graph.outputs[0]].name = signature.outputs[0].name = "probabilities"
-    signature.inputs[0].name, signature.inputs[0].tensorIndex = "image", graph.inputs[0]
-
-    is_float = graph.tensors[normalised].type == schema.TensorType.FLOAT32
-    code = schema.BuiltinOperator.DEQUANTIZE if is_float else schema.BuiltinOperator.QUANTIZE
-    graph.operators.insert(
-        0, schema.OperatorT(_new_opcode(model, code), graph.inputs, [normalised])
-    )
-    return serialise(model)
 
 
 def with_plain_padding(content: bytes) -> bytes:
@@ -64,7 +38,7 @@ def with_plain_padding(content: bytes) -> bytes:
         x, _, filler = (graph.tensors[index] for index in operator.inputs)
         fill = np.frombuffer(model.buffers[filler.buffer].data, np.int8)
         if x.type == schema.TensorType.INT8 and [*x.quantization.zeroPoint, *fill] == [-128, -128]:
-            operator.opcodeIndex = _new_opcode(model, schema.BuiltinOperator.PAD, version=2)
+            operator.opcodeIndex = new_opcode(model, schema.BuiltinOperator.PAD, version=2)
             operator.inputs = operator.inputs[:2]
             operator.builtinOptionsType, operator.builtinOptions = schema.BuiltinOptions.NONE, None
     return serialise(model)
