@@ -8,6 +8,7 @@ from pathlib import Path
 
 from edge_derm.data import groups
 from edge_derm.data.cache import CachedImage, PixelStack, cache_images, stack
+from edge_derm.data.duplicates import CERTAIN_COPY_BITS
 from edge_derm.data.entries import Entry, Listing, split_named
 from edge_derm.data.folder_layout import add_folder_labels
 from edge_derm.data.inventory import Inventory
@@ -124,16 +125,17 @@ def _group(samples: list[Sample], findings: Findings) -> tuple[list[Sample], set
     """Name each sample's group. Also gives the copies whose labels contradict each other."""
     copies = groups.copies_among(samples)
     conflicting: set[int] = set()
-    for cluster in groups.clusters(len(samples), copies):
+    certain = [pair for pair, bits in copies.items() if bits <= CERTAIN_COPY_BITS]
+    for cluster in groups.clusters(len(samples), certain):
         if len(labels := {samples[i].label: samples[i].image for i in cluster}) > 1:
             named = " and ".join(f"{image} ({label})" for label, image in labels.items())
             findings.add("conflict", f"{named} are the same picture with different labels")
             conflicting.update(cluster)
-        elif len(cluster) > 1:
-            findings.add(
-                "duplicates",
-                f"{' and '.join(samples[i].image for i in cluster)} are the same picture",
-            )
+    for cluster in groups.clusters(len(samples), copies):
+        if len(cluster) > 1 and conflicting.isdisjoint(cluster):
+            named = " and ".join(samples[i].image for i in cluster[:4])
+            more = f" and {len(cluster) - 4:,} more" if len(cluster) > 4 else ""
+            findings.add("duplicates", f"{named}{more} look like the same picture")
     names: dict[int, str] = {}
     for members in groups.groups_among(samples, copies):
         names |= dict.fromkeys(members, min(samples[i].sha256 for i in members)[:16])

@@ -15,6 +15,9 @@ _THUMBNAIL = 64
 _FREQUENCIES = 16
 _BITS = _FREQUENCIES**2
 MAX_DIFFERING_BITS = 32
+# Among 80,000 lesions, two different ones come within the limit above now and then. That is
+# harmless for grouping, but only pictures this close may be accused of conflicting labels.
+CERTAIN_COPY_BITS = 16
 # Only hashes that agree on a random sample of bits are compared, which keeps the search close to
 # linear. With this many samples, a copy that differs in 24 bits is compared 99 times in 100.
 _SAMPLED_BITS = 24
@@ -42,18 +45,21 @@ def _symmetries(bits: NDArray[np.uint8]) -> Iterator[NDArray[np.uint8]]:
             yield (turned ^ negated).reshape(-1, _BITS)
 
 
-def find_copies(hashes: Sequence[str]) -> set[tuple[int, int]]:
-    """Pairs of indices that show the same picture. Many copies come as a chain, not all pairs."""
+def find_copies(hashes: Sequence[str]) -> dict[tuple[int, int], int]:
+    """Pairs of indices that show the same picture, with their differing bits.
+
+    Many copies of one picture are connected, but not every pair of them is listed.
+    """
     indices = np.flatnonzero([bool(digest) for digest in hashes])
     if not len(indices):
-        return set()
+        return {}
     bits = np.unpackbits(np.frombuffer(bytes.fromhex("".join(hashes)), np.uint8)).reshape(-1, _BITS)
     # The first `len(indices)` views are the pictures as they are.
     views = np.concatenate([np.packbits(view, axis=1) for view in _symmetries(bits)])
     views = np.ascontiguousarray(views).view(np.uint64)
     stored = views[: len(indices)]
 
-    pairs = set()
+    pairs: dict[tuple[int, int], int] = {}
     random = np.random.default_rng(0)
     for _ in range(_SAMPLES):
         mask = np.packbits(random.permutation(_BITS) < _SAMPLED_BITS).view(np.uint64)
@@ -65,5 +71,6 @@ def find_copies(hashes: Sequence[str]) -> set[tuple[int, int]]:
         distance = np.bitwise_count(views[hits] ^ stored[matches]).sum(axis=1)
         close = (distance <= MAX_DIFFERING_BITS) & (matches != owners)
         found = np.sort(indices[np.stack([matches[close], owners[close]], axis=1)], axis=1)
-        pairs |= set(map(tuple, found.tolist()))
+        for (a, b), bits_apart in zip(found.tolist(), distance[close].tolist(), strict=True):
+            pairs[a, b] = min(bits_apart, pairs.get((a, b), _BITS))
     return pairs

@@ -48,9 +48,10 @@ def _pairs_sharing(keys: Iterable[Iterable[str]]) -> set[tuple[int, int]]:
     return {(a, b) for a, b in pairs if a != b}
 
 
-def copies_among(samples: Sequence[Sample]) -> set[tuple[int, int]]:
+def copies_among(samples: Sequence[Sample]) -> dict[tuple[int, int], int]:
+    """Pairs that show the same picture, with the bits in which their hashes differ."""
     identical = _pairs_sharing([sample.sha256] for sample in samples)
-    return identical | find_copies([sample.picture_hash for sample in samples])
+    return find_copies([sample.picture_hash for sample in samples]) | dict.fromkeys(identical, 0)
 
 
 def clusters(count: int, pairs: Iterable[tuple[int, int]]) -> list[list[int]]:
@@ -66,8 +67,8 @@ def clusters(count: int, pairs: Iterable[tuple[int, int]]) -> list[list[int]]:
     return list(members.values())
 
 
-def groups_among(samples: Sequence[Sample], copies: set[tuple[int, int]]) -> list[list[int]]:
-    return clusters(len(samples), copies | _pairs_sharing(sample.ids for sample in samples))
+def groups_among(samples: Sequence[Sample], copies: Iterable[tuple[int, int]]) -> list[list[int]]:
+    return clusters(len(samples), _pairs_sharing(sample.ids for sample in samples).union(copies))
 
 
 def related_to(samples: Sequence[Sample], others: Sequence[Sample]) -> list[bool]:

@@ -30,7 +30,7 @@ def test_copies_are_found_and_nothing_else():
     random = np.random.default_rng(0)
     originals = [picture(seed, (200, 150)) for seed in range(100)]
     hashes = [picture_hash(image) for image in originals + [copy_of(o, random) for o in originals]]
-    assert find_copies(hashes) == {(i, i + 100) for i in range(100)}
+    assert find_copies(hashes).keys() == {(i, i + 100) for i in range(100)}
 
 
 def test_many_copies_of_one_picture_give_one_group_and_few_pairs():
@@ -43,7 +43,7 @@ def test_featureless_pictures_are_not_copies_of_each_other():
     images = [Image.new("RGB", (65, 65), (shade,) * 3) for shade in (100, 150, 200, 250)]
     for image in images[2:]:
         ImageDraw.Draw(image).ellipse((20, 20, 44, 44), "brown")
-    assert find_copies([picture_hash(image) for image in images]) == set()
+    assert find_copies([picture_hash(image) for image in images]) == {}
 
 
 @pytest.fixture(scope="module")
