@@ -79,7 +79,7 @@ def _too_large() -> UnreadableImage:
 
 
 def _from_array(array: NDArray[Any]) -> Image.Image:
-    if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3:
+    if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
         raise UnreadableImage(
             f"an array must be uint8 RGB of shape (height, width, 3), not {array.dtype} "
             f"{array.shape}"

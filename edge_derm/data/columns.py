@@ -1,8 +1,9 @@
 """Finds a table's header, and the columns that name images, patients, lesions and splits."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from edge_derm.data.diagnoses import plain, recognise, yes_or_no
 from edge_derm.data.inventory import ImageName, Inventory
@@ -34,8 +35,17 @@ class Table:
     def matching(self, pattern: str) -> list[int]:
         return [i for i, name in enumerate(self.header) if re.fullmatch(pattern, name)]
 
+    @cached_property
+    def _values(self) -> list[set[str]]:
+        return [
+            set(column) - {""} for column in zip(*(cells for _, cells in self.rows), strict=True)
+        ]
+
     def values(self, column: int) -> set[str]:
-        return {cells[column] for _, cells in self.rows} - {""}
+        return self._values[column]
+
+    def quoted(self, columns: Iterable[int]) -> str:
+        return ", ".join(f'"{self.header[column]}"' for column in columns)
 
     def named(self, name: str) -> int | None:
         """The column that the user named, by its header or by its number."""
@@ -82,20 +92,25 @@ def _image_column(sheet: Sheet, inventory: Inventory, chosen: str | None) -> int
         return min(titled, default=None)
 
     def rank(i: int) -> tuple[bool, bool, bool]:
+        # Row numbers also match images that are named 1.jpg, 2.jpg and so on.
         is_number = all(cell.isdigit() for cell in found[i])
-        return bool(present[i]), i in titled, not is_number
+        return i in titled or not is_number, bool(present[i]), i in titled
 
     best = [i for i in candidates if rank(i) == max(map(rank, candidates))]
-    is_pair_list = any(header[:2] == ["image name 1", "image name 2"] for header in headers)
-    if (
-        len({frozenset(ImageName.parse(c).stem for c in found[i]) for i in best}) > 1
-        and not is_pair_list
-    ):
+    full_rows = [
+        cells for cells in rows if all(cells[i : i + 1] and cells[i] in found[i] for i in best)
+    ]
+    agree = all(len({ImageName.parse(cells[i]).stem for i in best}) == 1 for cells in full_rows)
+    if any(header[:2] == ["image name 1", "image name 2"] for header in headers):
+        return best[0]
+    if not agree:
         raise UserError(
             f"{sheet.name}: columns {' and '.join(str(i + 1) for i in best)} each look like image "
             "names.\nPick one with --image-column."
         )
-    return max(best, key=lambda i: (present[i], -i))
+    return max(
+        best, key=lambda i: (present[i], bool(headers and "".join(headers[0][i : i + 1])), -i)
+    )
 
 
 def _is_data(cells: Sequence[str], column: int, inventory: Inventory) -> bool:
@@ -136,10 +151,24 @@ def find_table(sheet: Sheet, inventory: Inventory, image_column: str | None) -> 
     else:
         header, body = [plain(cell) for cell in padded[at][1]], padded[at + 1 :]
 
-    def is_entry(cells: list[str]) -> bool:
+    header_width = width if at is None else len(sheet.rows[at][1])
+
+    def is_entry(number: int, cells: list[str]) -> bool:
         """Not a title, a footnote, or the header again where two tables were pasted together."""
         if sum(map(bool, cells)) == 1:
             return _is_data(cells, column, inventory)
-        return at is None or cells != padded[at][1]
+        if any(cells[header_width:]):
+            raise UserError(
+                f"{sheet.name}, row {number} has more cells than the header, so they may have "
+                "slipped.\n"
+                "Put quotes around text that holds the delimiter, or give every column a header."
+            )
+        if at is None or any(character.isdigit() for character in cells[column]):
+            return True
+        if list(map(plain, cells)) != header and sorted(map(plain, cells)) == sorted(header):
+            raise UserError(
+                f"{sheet.name}, row {number} is the header again, in another order. Use one order."
+            )
+        return list(map(plain, cells)) != header
 
-    return Table(sheet.name, header, [row for row in body if is_entry(row[1])], column)
+    return Table(sheet.name, header, [row for row in body if is_entry(*row)], column)

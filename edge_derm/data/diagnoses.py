@@ -1,7 +1,9 @@
 """What a label says about a lesion. Only listed wordings are understood; nothing is guessed."""
 
 import re
+import unicodedata
 from dataclasses import astuple, dataclass
+from functools import lru_cache
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def _with_kinds(noun: str, kinds: str) -> str:
 
 
 _WORDINGS: list[tuple[str, Diagnosis]] = [
-    (_with_kinds("melanomas?|melanom", _MELANOMA_KINDS), MELANOMA),
+    (_with_kinds("melanom(as?|e)?", _MELANOMA_KINDS), MELANOMA),
     ("mel|lentigo maligna|malignant melanocytic proliferations melanoma", MELANOMA),
     ("(non|not|no) ?mel(anomas?)?|others?", NOT_MELANOMA),
     ("benign|healthy|normal|(non|not) ?malignant", BENIGN),
@@ -68,17 +70,20 @@ _WORDINGS: list[tuple[str, Diagnosis]] = [
 ]
 _NO_ANSWER = re.compile(
     r"|unk|unknown|unlabell?ed|unsure|uncertain|unclear|indeterminate|pending|missing|tbd|"
-    r"n ?a|nan|none|null"
+    r"n ?a|nan|none|null|todo|to review"
 )
 _YES = frozenset({"1", "true", "yes", "y", "x"})
 _NO = frozenset({"0", "false", "no", "n"})
 
 
+@lru_cache(maxsize=4096)
 def plain(text: str) -> str:
     """Text without its spelling: "Basal_Cell-Carcinoma " and "1.0" become lower-case words, "1"."""
-    text = re.sub(r"^([-+]?\d+)[.,]0*$", r"\1", text.strip())
+    text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    text = re.sub(r"^([-+]?\d+)([.,]0*)?([eE]\+?0+)?$", r"\1", text.strip())
     # "melanoma?" is a suspicion, "melanoma -" may be a denial and -1 is not 1: these marks stay.
-    return " ".join(re.findall(r"^-(?=\d)|[^\W_]+|[?+<>]|-$", text.casefold()))
+    words = " ".join(re.findall(r"^-(?=\d)|[^\W_]+|[?+<>]|-$", text.casefold()))
+    return words or text  # A tick is a label too, and must not look like an empty cell.
 
 
 def recognise(label: str) -> Diagnosis | None:
@@ -88,7 +93,7 @@ def recognise(label: str) -> Diagnosis | None:
 
 def is_blank(label: str) -> bool:
     """Whether a label is empty, or says in so many words that the answer is not known."""
-    return _NO_ANSWER.fullmatch(plain(label).strip("?- ")) is not None
+    return _NO_ANSWER.fullmatch(plain(label).strip("?-/._ ")) is not None
 
 
 def yes_or_no(cell: str) -> bool | None:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from edge_derm.data.diagnoses import Diagnosis, plain
@@ -11,7 +12,7 @@ from edge_derm.data.samples import Origin
 _SPLIT_NAMES = {
     "train": r"train(ing)?",
     "val": r"val(id(ation|ate)?)?|dev",
-    "test": r"test(ing)?",
+    "test": r"test(ing)?|hold ?out|held ?out",
 }
 
 
@@ -25,9 +26,16 @@ class Entry:
     """One of its labels was not understood, so the others cannot be trusted either."""
     patient: str = ""
     lesion: str = ""
-    links: list[str] = field(default_factory=list)
+    links: list[tuple[str, str]] = field(default_factory=list)
+    """Further ids, each with its kind."""
     split: str = ""
+    implied_split: str = ""
+    """By the name of its folder or its table."""
     origin: Origin = field(default_factory=Origin)
+
+    @property
+    def folders(self) -> list[str]:
+        return self.name.split("/")[:-1]
 
 
 @dataclass
@@ -38,9 +46,20 @@ class Listing:
     listed: Counter[Diagnosis] = field(default_factory=Counter)
     """The labelled rows, whether or not their images are there."""
 
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.listed) or any(entry.rejected for entry in self.entries.values())
 
+
+@lru_cache(maxsize=4096)
 def split_named(text: str) -> str | None:
     words = re.sub(r" ?(set|data|images|dir)$", "", plain(text))
     return next(
         (split for split, names in _SPLIT_NAMES.items() if re.fullmatch(names, words)), None
     )
+
+
+def split_within(name: str) -> str | None:
+    """The one split that a name such as ISIC-2017_Test_v2_Data mentions."""
+    found = {split_named(name), *map(split_named, plain(name).split())} - {None}
+    return found.pop() if len(found) == 1 else None

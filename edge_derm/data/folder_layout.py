@@ -1,5 +1,9 @@
 """Reads labels from the names of folders: one folder per class, at any depth."""
 
+import re
+from functools import cache
+
+from edge_derm.data.diagnoses import is_blank, plain, recognise
 from edge_derm.data.entries import Entry, Listing, split_named
 from edge_derm.data.inventory import Inventory
 from edge_derm.data.labels import BadLabel, Vocabulary, combine
@@ -43,6 +47,16 @@ def add_folder_labels(
         # Deeper folders can be more exact (malignant/melanoma), or name a source or a patient.
         finer = [(name, found) for name in path[depth + 1 :] if (found := vocabulary.known(name))]
         try:
+            for name in path:
+                # No folder above or below a class can take back a doubt, as in nevus/unsure/.
+                is_doubt = is_blank(name) or (
+                    "melanoma" in plain(name).split() and name in path[depth:]
+                )
+                if is_doubt and not vocabulary.known(name):
+                    raise BadLabel(
+                        "unknown_label",
+                        f'is in the folder "{name}", which leaves its label in doubt',
+                    )
             coarse = [] if finer and not vocabulary.known(path[depth]) else [path[depth]]
             diagnosis = combine([*finer[::-1], *((name, vocabulary.read(name)) for name in coarse)])
         except BadLabel as bad:
@@ -51,3 +65,25 @@ def add_folder_labels(
         else:
             entry.labels.append(("/".join(path), diagnosis))
             listing.listed[diagnosis] += 1
+
+
+def cross_check_folders(listing: Listing) -> None:
+    """Where a table's images also lie in class folders, both have a say, and must agree."""
+    known = cache(recognise)
+    labelled = [entry for entry in listing.entries.values() if entry.labels]
+    classes = {found for entry in labelled for name in entry.folders if (found := known(name))}
+    if len(classes) > 1 and any(found.malignant for found in classes):
+        for entry in labelled:
+            entry.labels += (
+                (f"{name} (its folder)", found) for name in entry.folders if (found := known(name))
+            )
+
+
+def add_patient_folders(listing: Listing) -> None:
+    for entry in listing.entries.values():
+        named = (
+            name
+            for name in entry.folders
+            if re.fullmatch(r"(patient|pat|subject) ?\d+", plain(name))
+        )
+        entry.patient = entry.patient or next(named, "")

@@ -1,9 +1,8 @@
 """Which images belong together: those of one patient, of one lesion, and copies of one picture."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,34 +11,33 @@ from edge_derm.data.duplicates import find_copies
 from edge_derm.data.entries import Entry
 from edge_derm.data.samples import Sample
 
-# These ids mean the same in every data set that has them. A clinic's "17" does not.
-_PUBLIC_ID = re.compile(r"(ham|bcn|msk\d*|ip|il|pat|isic) \d+")
+
+def id_key(text: str) -> str:
+    """One spelling for ids such as P-007 and p7, which spreadsheets and typists mix up."""
+    words = re.sub(r"(?<!\d)0+(?=\d)", "", plain(text))
+    return re.sub(r"(?<=\D) | (?=\D)", "", words)
 
 
-def ids_of(entries: Sequence[Entry], scope: str) -> list[tuple[str, ...]]:
-    """The ids that tie each image to others. `scope` keeps apart the ids of different folders."""
-    patients_by_lesion = defaultdict(set)
-    for entry in entries:
-        if entry.patient:
-            patients_by_lesion[plain(entry.lesion)].add(plain(entry.patient))
+def ids_of(entries: Sequence[Entry]) -> list[tuple[str, ...]]:
+    """The ids that tie each image to others.
 
-    def scoped(kind: str, value: str) -> str:
-        words = plain(value)
-        return f"{kind}:{words}" if _PUBLIC_ID.fullmatch(words) else f"{scope}{kind}:{words}"
+    Equal ids count as the same even in different data sets. If they are not, groups are merely
+    larger than they need be, whereas the opposite mistake would leak.
+    """
+    keys = [(id_key(entry.patient), id_key(entry.lesion)) for entry in entries]
+    owners = Counter(lesion for patient, lesion in set(keys) if patient)
 
-    def ids(entry: Entry) -> Iterable[str]:
-        yield from entry.links
-        if entry.patient:
-            yield scoped("patient", entry.patient)
+    def ids(entry: Entry, patient: str, lesion: str) -> Iterable[str]:
+        yield from (f"{id_key(kind)}:{id_key(value)}" for kind, value in entry.links)
+        if patient:
+            yield f"patient:{patient}"
         # PAD-UFES-20, like many clinics, uses the same lesion number for different patients.
-        if entry.lesion and not (
-            entry.patient and len(patients_by_lesion[plain(entry.lesion)]) > 1
-        ):
-            yield scoped("lesion", entry.lesion)
+        if lesion and not (patient and owners[lesion] > 1):
+            yield f"lesion:{lesion}"
         if isic := re.search(r"isic_\d{7}", entry.path.stem.lower()):
-            yield scoped("image", isic[0])
+            yield f"image:{isic[0]}"
 
-    return [tuple(ids(entry)) for entry in entries]
+    return [tuple(ids(entry, *key)) for entry, key in zip(entries, keys, strict=True)]
 
 
 def _pairs_sharing(keys: Iterable[Iterable[str]]) -> set[tuple[int, int]]:
@@ -73,8 +71,7 @@ def groups_among(samples: Sequence[Sample], copies: Iterable[tuple[int, int]]) -
 
 def related_to(samples: Sequence[Sample], others: Sequence[Sample]) -> list[bool]:
     """For each sample, whether it shares a patient, a lesion or a picture with one of `others`."""
-    # Across commands, an id's folder is unknown. To be safe, equal ids count as the same.
-    both = [replace(s, ids=tuple(i.rpartition("/")[2] for i in s.ids)) for s in (*samples, *others)]
+    both = [*samples, *others]
     groups = groups_among(both, copies_among(both))
     related = {index for group in groups if group[-1] >= len(samples) for index in group}
     return [index in related for index in range(len(samples))]

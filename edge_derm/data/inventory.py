@@ -4,7 +4,7 @@ import filecmp
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,11 +67,13 @@ class Inventory:
         self.masks = len(pictures) - len(self.images)
         self._by_stem: dict[str, list[tuple[Path, ImageName]]] = defaultdict(list)
         self._by_number: dict[str, list[tuple[Path, ImageName]]] = defaultdict(list)
+        self._folders: set[str] = set()
         for image in self.images:
             name = ImageName.parse(self.name_of(image))
+            self._folders.update(name.folders)
             self._by_stem[name.stem].append((image, name))
             if name.stem.isdigit():
-                self._by_number[name.stem.lstrip("0")].append((image, name))
+                self._by_number[name.stem.lstrip("0") or "0"].append((image, name))
 
     def name_of(self, image: Path) -> str:
         return "/".join(image.parts[len(self.root.parts) :])
@@ -81,6 +83,9 @@ class Inventory:
         wanted = ImageName.parse(reference)
         # A spreadsheet turns the id 0042 into 42.
         candidates = self._by_stem.get(wanted.stem) or self._by_number.get(wanted.stem, [])
+        if wanted.folders and wanted.folders[-1] in self._folders:
+            # The folder that it names is here, so a namesake elsewhere is another picture.
+            candidates = [each for each in candidates if wanted.folders[-1] in each[1].folders]
         if len(candidates) < 2:
             return [image for image, _ in candidates]
 
@@ -98,12 +103,16 @@ class Inventory:
         # Kaggle's HAM10000 holds each image folder twice.
         return [first] if all(_same_bytes(first, other) for other in others) else [first, *others]
 
-    def not_among(self, used: Iterable[Path]) -> list[Path]:
+    def not_among(self, used: set[Path]) -> Iterator[Path]:
         """The images that are neither in `used` nor a second copy of one under the same name."""
-        stems = {ImageName.parse(image.name).stem for image in used}
-        return [
-            image for stem in self._by_stem if stem not in stems for image, _ in self._by_stem[stem]
-        ]
+        for namesakes in self._by_stem.values():
+            twins = [image for image, _ in namesakes if image in used][:2]
+            for image, name in namesakes:
+                is_copy = image in used or any(
+                    name.suffix in DICOM_SUFFIXES or _same_bytes(image, t) for t in twins
+                )
+                if not is_copy:
+                    yield image
 
 
 def _same_bytes(first: Path, second: Path) -> bool:

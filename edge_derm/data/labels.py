@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from edge_derm.data import diagnoses
@@ -11,14 +12,17 @@ from edge_derm.data.samples import ReadOptions
 from edge_derm.data.tasks import Task
 from edge_derm.errors import UserError
 
-_LABEL_HEADER = (
-    r"(\w+ )?(dx|diagnos(is|es|e|tic)|labels?|class|category|target|(histo)?pathology|histology)"
-    r"( name| label)?|benign malignant|ground ?truth|result|y"
+_VERDICT_HEADER = (
+    r".*\b(dx|diagnos(is|es|e|tic)|labels?|target|\w*patholog\w*|histo|histolog\w*|biopsy result|"
+    r"gold standard|ground ?truth|benign malignant)\b.*"
 )
-# What a patient had before, or what someone suspected, is not this lesion's diagnosis.
+_LABEL_HEADER = rf"{_VERDICT_HEADER}|(\w+ )?(class|category|result)( name)?|y"
+# What a patient had before, what someone suspected, or how it was confirmed is not the diagnosis.
 _NOT_A_LABEL_HEADER = (
-    r".*\b(history|hx|family|previous|prior|predict\w*|suspect\w*|notes?|comments?)\b.*"
+    r".*\b(history|hx|family|previous|prior|predict\w*|suspect\w*|notes?|comments?|date|method|"
+    r"confirm\w*|pathologist|dx type)\b.*"
 )
+_MOST_WORDINGS = 200
 _OPPOSITES = {diagnoses.MELANOMA: diagnoses.NOT_MELANOMA, diagnoses.MALIGNANT: diagnoses.BENIGN}
 
 
@@ -70,7 +74,7 @@ class Vocabulary:
         self.known = cache(self._known)
 
     def _known(self, label: str) -> Diagnosis | None:
-        return self._stated.get(plain(label)) or recognise(label)
+        return (self._stated.get(plain(label)) or recognise(label)) if label else None
 
     def read(self, label: str) -> Diagnosis:
         if found := self.known(label):
@@ -89,8 +93,11 @@ def _flagged_diagnosis(header: str) -> Diagnosis | None:
 def _flag_reader(flags: dict[int, Diagnosis], header: Sequence[str]) -> RowReader:
     """For one-hot tables, and for a yes-or-no column that is named after a diagnosis."""
     is_isic_2017 = [header[column] for column in flags] == ["melanoma", "seborrheic keratosis"]
+    unknown = [column for column, name in enumerate(header) if name in ("unk", "unknown")]
 
     def read(cells: Sequence[str]) -> Diagnosis:
+        if any(yes_or_no(cells[column]) for column in unknown):
+            raise BadLabel("no_label", "is marked as unknown")
         answers = {column: yes_or_no(cells[column]) for column in flags}
         for column, answer in answers.items():
             if answer is None and not is_blank(cells[column]):
@@ -124,26 +131,26 @@ def _flag_columns(table: Table) -> dict[int, Diagnosis]:
     )
 
 
-def _text_reader(table: Table, column: int, vocabulary: Vocabulary) -> RowReader:
+def _text_reader(column: int, vocabulary: Vocabulary) -> RowReader:
     return lambda cells: vocabulary.read(cells[column])
 
 
-def _all_of(readers: dict[str, RowReader]) -> RowReader:
-    """Several label columns must agree, and one that is not understood is not passed over."""
+def _all_of(readers: list[tuple[str, RowReader]]) -> RowReader:
+    """Several label columns must all be filled in and agree: a pending histology is no answer."""
 
     def read(cells: Sequence[str]) -> Diagnosis:
         found = []
-        for name, reader in readers.items():
+        for name, reader in readers:
             try:
                 diagnosis = reader(cells)
             except BadLabel as bad:
-                if bad.kind != "no_label" or len(readers) == 1:
-                    raise
-            else:
-                found.append((f"{name}: {describe(diagnosis)}", diagnosis))
+                raise BadLabel(
+                    bad.kind, f'{bad}, under "{name}" (--label-column picks one column)'
+                ) from None
+            found.append((f"{name}: {describe(diagnosis)}", diagnosis))
         return combine(found)
 
-    return read
+    return read if len(readers) > 1 else readers[0][1]
 
 
 def describe(diagnosis: Diagnosis) -> str:
@@ -153,46 +160,88 @@ def describe(diagnosis: Diagnosis) -> str:
     )
 
 
-def label_reader(table: Table, task: Task, options: ReadOptions) -> RowReader | None:
+@dataclass(frozen=True)
+class LabelSource:
+    read: RowReader
+    description: str
+
+
+def label_source(table: Table, task: Task, options: ReadOptions) -> LabelSource | None:
     """How to read a row's diagnosis, or None if the table holds no labels."""
     flags = _flag_columns(table)
-    if options.label_column:
-        column = table.named(options.label_column)
-        if column is None:
-            return None
-        if column in flags and not options.positive:
-            return _flag_reader({column: flags[column]}, table.header)
-        return _text_reader(table, column, Vocabulary(table.values(column), task, options))
 
-    excluded = {table.image_column, *table.matching(_NOT_A_LABEL_HEADER)}
+    @cache
+    def vocabulary(column: int) -> Vocabulary:
+        return Vocabulary(table.values(column), task, options)
+
+    if not options.label_column:
+        chosen = _label_columns(table, flags, vocabulary)
+    elif (column := table.named(options.label_column)) is None:
+        return None
+    elif column in flags and not options.positive:
+        chosen, flags = [], {column: flags[column]}
+    else:
+        chosen, flags = [column], {}
+    readers = [(table.header[i], _text_reader(i, vocabulary(i))) for i in chosen]
+    if flags:
+        readers.append(
+            (", ".join(table.header[i] for i in flags), _flag_reader(flags, table.header))
+        )
+    return (
+        LabelSource(_all_of(readers), f"labels from {table.quoted([*chosen, *flags])}")
+        if readers
+        else None
+    )
+
+
+def _label_columns(
+    table: Table, flags: dict[int, Diagnosis], vocabulary: Callable[[int], Vocabulary]
+) -> list[int]:
+    excluded = {table.image_column, *flags, *table.matching(_NOT_A_LABEL_HEADER)}
     columns = [i for i in range(len(table.header)) if i not in excluded and table.values(i)]
     titled = [i for i in table.matching(_LABEL_HEADER) if i in columns]
-    vocabularies = {i: Vocabulary(table.values(i), task, options) for i in titled or columns}
 
     def is_understood(column: int) -> bool:
-        known = [
-            vocabularies[column].known(cells[column]) for _, cells in table.rows if cells[column]
-        ]
         if column in titled:
-            return any(known)
+            return any(map(vocabulary(column).known, table.values(column)))
+        # Beside a label column, --positive 1 is not about every column that holds a 1.
+        know = recognise if titled else vocabulary(column).known
+        if len(table.values(column)) > _MOST_WORDINGS:
+            return False
+        meanings = {value: know(value) for value in table.values(column)}
+        known = [meanings[cells[column]] for _, cells in table.rows if cells[column]]
         # A body-site column can say "other", and a remark "normal", without being the label.
         return sum(map(bool, known)) > len(known) / 2 and any(d and d.malignant for d in known)
 
-    chosen = [i for i in vocabularies if i not in flags and is_understood(i)]
+    chosen = list(filter(is_understood, columns))
     if not chosen and not flags:
         # Reading the column anyway lets the message show the labels that need explaining.
         chosen = titled or (
             columns if len(columns) == 1 and not _holds_ids(table, columns[0]) else []
         )
-    if len(chosen) > 1 and (not titled or any(set(table.values(i)) <= {"0", "1"} for i in chosen)):
-        names = " and ".join(f'"{table.header[i]}"' for i in chosen)
+
+    def is_a_code_for_them(column: int) -> bool:
+        pairs = {
+            (cells[column], *(plain(cells[i]) for i in [*chosen, *flags]))
+            for _, cells in table.rows
+        }
+        meanings = {
+            (code, *(recognise(w) == diagnoses.MELANOMA or yes_or_no(w) for w in words))
+            for code, *words in pairs
+        }
+        return len(meanings) == len({code for code, *_ in meanings})
+
+    verdicts = [i for i in table.matching(_VERDICT_HEADER) if i in titled and i not in chosen]
+    rivals = [
+        i for i in verdicts if len(table.values(i)) <= _MOST_WORDINGS and not is_a_code_for_them(i)
+    ]
+    if rivals or (len(chosen) > 1 and any(table.values(i) <= {"0", "1"} for i in chosen)):
         raise UserError(
-            f"{table.name}: columns {names} could each be the label.\nPick one with --label-column."
+            f"{table.name}: columns {table.quoted([*chosen, *rivals, *flags])} could each be the "
+            "label.\n"
+            "Pick one with --label-column."
         )
-    readers = {table.header[i]: _text_reader(table, i, vocabularies[i]) for i in chosen}
-    if flags:
-        readers["marked"] = _flag_reader(flags, table.header)
-    return _all_of(readers) if readers else None
+    return chosen
 
 
 def _holds_ids(table: Table, column: int) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from edge_derm.errors import UserError
 from edge_derm.files import PathLike
 from edge_derm.metrics.scores import Truth
 
@@ -47,9 +48,18 @@ class ReadOptions:
         for name in given.keys() & {"positive", "negative"}:
             labels = given[name] if isinstance(given[name], list | tuple) else [given[name]]
             given[name] = tuple(map(str, labels))
+        for name in given.keys() & {"image_column", "label_column", "group_column"}:
+            given[name] = str(given[name])
         if "labels" in given:
             given["labels"] = Path(given["labels"])
         return cls(**given)
+
+    def require_unused(self) -> None:
+        """For a command that was given no data to read."""
+        if self != ReadOptions():
+            raise UserError(
+                "The options about labels and columns need DATA. Give it, or leave them out."
+            )
 
 
 @dataclass(frozen=True)
@@ -144,7 +154,7 @@ _KINDS = {
     "no_ids": (
         False,
         "If a lesion was photographed more than once, scores will be too good: "
-        "add a table with a lesion_id or patient_id column.",
+        "give every row a patient_id or lesion_id, or name that column with --group-column.",
     ),
 }
 

@@ -5,18 +5,22 @@ from pathlib import Path
 
 from edge_derm.data.columns import Table, find_table, missing_column
 from edge_derm.data.diagnoses import is_blank, plain
-from edge_derm.data.entries import Entry, Listing, split_named
+from edge_derm.data.entries import Entry, Listing, split_named, split_within
 from edge_derm.data.inventory import Inventory
-from edge_derm.data.labels import BadLabel, RowReader, describe, label_reader
+from edge_derm.data.labels import BadLabel, LabelSource, describe, label_source
 from edge_derm.data.public_sets import identify
 from edge_derm.data.samples import Findings, Origin, ReadOptions
 from edge_derm.data.tables import TABLE_SUFFIXES, read_sheets
 from edge_derm.data.tasks import Task
 from edge_derm.errors import UserError
 
-_PATIENT = r"(patient|subject|person|participant|pat|pt) ?(id|no|nr|number|code)?|mrn|pid"
-_LESION = r"(lesion|case|group) ?(id|no|nr|number|code)"
-_SPLIT = r"(data ?)?split|subset|partition"
+_ID = r"(id|no|nr|number|code|name|identifier|uid|key|ref)"
+_PATIENT = (
+    rf"(\w+ )?(patient(en)?|subject|participant) ?{_ID}|patient|subject|participant|mrn|pid|"
+    rf"(person|pat|pt|study|hospital|nhs|medical record) ?(id|no|nr|number)"
+)
+_LESION = r"(lesion|case|group) ?(id|no|nr|number|code|identifier|uid)"
+_SPLIT = r"(data ?)?split( name)?|subset|partition"
 _LICENCES = {"cc 0": "CC0", "cc by": "CC BY 4.0", "cc by nc": "CC BY-NC 4.0"}
 
 
@@ -40,24 +44,28 @@ def _names_present_images(table: Table, inventory: Inventory) -> bool:
 
 
 def _id_columns(table: Table, options: ReadOptions) -> tuple[list[int], list[int]]:
-    """The columns of patients and of lesions."""
-    patients = table.matching(_PATIENT)
-    if options.group_column and (chosen := table.named(options.group_column)) is not None:
-        return [chosen], []
+    """The columns of patients and of lesions. The user's choice adds to those that are known."""
     # A column headed "lesion" can also hold the diagnosis or the body site.
     lesions = table.matching(_LESION) or [
         i
         for i in table.matching("lesion|case|group")
         if len(table.values(i)) > len(table.rows) / 10 > 1
     ]
-    return patients, lesions
+    # One value for all images, as a study's id often is, names no patient.
+    patients = [
+        i
+        for i in table.matching(_PATIENT)
+        if len(table.values(i)) > 1 or "patient" in table.header[i]
+    ]
+    chosen = table.named(options.group_column) if options.group_column else None
+    return (patients if chosen is None or chosen in patients else [*patients, chosen]), lesions
 
 
 def _split_column(table: Table) -> list[int]:
-    vaguely_named = table.matching("set|dataset|fold|phase")
-    return table.matching(_SPLIT) or [
-        i for i in vaguely_named if all(map(split_named, table.values(i)))
-    ]
+    def holds_splits(column: int) -> bool:
+        return len(table.values(column)) > 1 and all(map(split_named, table.values(column)))
+
+    return table.matching(_SPLIT) or list(filter(holds_splits, range(len(table.header))))
 
 
 def _first(cells: list[str], columns: list[int]) -> str:
@@ -73,7 +81,7 @@ def row_origin(kind: str, licence: str, usual: Origin) -> Origin:
 
 def _add_rows(
     table: Table,
-    reader: RowReader | None,
+    labels: LabelSource | None,
     listing: Listing,
     inventory: Inventory,
     options: ReadOptions,
@@ -83,14 +91,30 @@ def _add_rows(
     patients, lesions = _id_columns(table, options)
     splits, copies = _split_column(table), table.matching("image name [12]")
     kinds, licences = table.matching("image (type|kind)"), table.matching("(copyright )?licen[cs]e")
+    roles = {"groups": patients + lesions + copies, "the split": splits}
+    used = [f"{role} from {table.quoted(columns)}" for role, columns in roles.items() if columns]
+    listing.sources.append(
+        f"{table.name}: {'; '.join([labels.description if labels else 'no labels', *used])}"
+    )
+    implied_split = split_within(table.name) if labels else None
+
     for number, cells in table.rows:
         reference = cells[table.image_column]
         place = f'{table.name}, row {number}: "{reference}"'
         paths = inventory.find(reference) if reference else []
+        split = split_named(word := _first(cells, splits)) or ""
+        if word and not split:
+            raise UserError(f'{place} has the split "{word}". Use train, val or test.')
+        if len(paths) > 1 and (wanted := split or implied_split):
+            paths = [
+                p
+                for p in paths
+                if wanted in map(split_within, p.parts[len(inventory.root.parts) : -1])
+            ] or paths
         diagnosis = None
-        if reader:
+        if labels:
             try:
-                diagnosis = reader(cells)
+                diagnosis = labels.read(cells)
                 listing.listed[diagnosis] += 1
             except BadLabel as bad:
                 findings.add(bad.kind, f"{place} {bad}")
@@ -103,25 +127,26 @@ def _add_rows(
                     f"{place} could be {' or '.join(map(inventory.name_of, paths[:3]))}",
                 )
         for copy in (path for i in copies for path in inventory.find(cells[i])):
-            _entry(listing, inventory, copy).links.append(f"copy:{plain(cells[copies[0]])}")
+            _entry(listing, inventory, copy).links.append(("copy", cells[copies[0]]))
         if len(paths) != 1:
             continue
 
         entry = _entry(listing, inventory, paths[0])
         if diagnosis:
             entry.labels.append((f"{describe(diagnosis)} ({table.name}, row {number})", diagnosis))
-        entry.rejected |= bool(reader and not diagnosis)
+        entry.rejected |= bool(labels and not diagnosis)
         entry.patient = entry.patient or _first(cells, patients)
         entry.lesion = entry.lesion or _first(cells, lesions)
+        entry.links += ((table.header[i], cells[i]) for i in patients[1:] if not is_blank(cells[i]))
         usual = public.origin if public and entry.origin == Origin() else entry.origin
         entry.origin = row_origin(_first(cells, kinds), _first(cells, licences), usual)
-        if word := _first(cells, splits):
-            split = split_named(word)
-            if split is None:
-                raise UserError(f'{place} has the split "{word}". Use train, val or test.')
-            if entry.split not in ("", split):
-                findings.add("leak", f"{place} is listed for both {entry.split} and {split}")
-            entry.split = split
+        for earlier, now in ((entry.split, split), (entry.implied_split, implied_split)):
+            if earlier and now and earlier != now:
+                findings.add("leak", f"{place} is listed for both {earlier} and {now}")
+        entry.split, entry.implied_split = (
+            split or entry.split,
+            implied_split or entry.implied_split,
+        )
 
 
 def _entry(listing: Listing, inventory: Inventory, path: Path) -> Entry:
@@ -130,28 +155,28 @@ def _entry(listing: Listing, inventory: Inventory, path: Path) -> Entry:
     return listing.entries[path]
 
 
-def _reader(table: Table, task: Task, options: ReadOptions) -> RowReader | None:
-    public = identify(table)
+def _labels(table: Table, task: Task, options: ReadOptions) -> LabelSource | None:
     if table.has("image name 1", "image name 2"):
         return None
-    if public and public.reader and not options.positive:
-        overridden = (
-            options.label_column
-            and table.header[table.named(options.label_column) or 0] != "target"
-        )
-        if not overridden:
-            return public.reader(table)
-    return label_reader(table, task, options)
+    public = identify(table)
+    is_overridden = options.positive or plain(options.label_column or "target") != "target"
+    if public and public.reader and not is_overridden:
+        return LabelSource(public.reader(table), f"labels as {public.name} writes them")
+    return label_source(table, task, options)
 
 
 def read_tables(
     inventory: Inventory, task: Task, options: ReadOptions, findings: Findings
 ) -> Listing:
     """With `options.labels`, that file alone gives labels; other tables can still give ids."""
-    tables: list[tuple[Table, RowReader | None]] = []
+    tables: list[tuple[Table, LabelSource | None]] = []
     if options.labels:
+        if not options.labels.is_file():
+            raise UserError(f"{options.labels} does not exist.")
         chosen = _tables_in(options.labels, inventory, options)
-        tables += [(table, _reader(table, task, options)) for table in chosen]
+        if not chosen and all(len(sheet.rows) < 2 for sheet in read_sheets(options.labels, True)):
+            raise UserError(f"{options.labels} is empty, or has only a header.")
+        tables += [(table, _labels(table, task, options)) for table in chosen]
         if not any(reader for _, reader in tables) and not options.label_column:
             needed = "--label-column" if chosen else "--image-column"
             what = "labels" if chosen else "image names"
@@ -162,10 +187,16 @@ def read_tables(
     for path in filter(_is_candidate, inventory.other_files):
         if options.labels and path.samefile(options.labels):
             continue
-        # Downloads also hold large tables of pixel values, which need not be read through.
-        if _tables_in(path, inventory, options, head_only=True):
-            for table in _tables_in(path, inventory, options):
-                tables.append((table, None if options.labels else _reader(table, task, options)))
+        try:
+            # Downloads also hold large tables of pixel values, which need not be read through.
+            is_about_images = _tables_in(path, inventory, options, head_only=True)
+            found = _tables_in(path, inventory, options) if is_about_images else []
+        except UserError as error:
+            if not options.labels:
+                raise
+            findings.add("unlisted", str(error).splitlines()[0].rstrip("."))
+        else:
+            tables += [(t, None if options.labels else _labels(t, task, options)) for t in found]
 
     for name in filter(None, (options.image_column, options.label_column, options.group_column)):
         if all(table.named(name) is None for table, _ in tables):
@@ -177,9 +208,6 @@ def read_tables(
     for here, (table, reader) in zip(present, tables, strict=True):
         if here or (reader and not labels_present):
             _add_rows(table, reader, listing, inventory, options, findings)
-            public = identify(table)
-            role = "labels" if reader else "no labels, ids only"
-            listing.sources.append(f"{table.name}: {role}{f' of {public.name}' if public else ''}")
         elif reader:
             findings.add(
                 "unlisted", f"None of the images of {table.name} are under {inventory.root}"

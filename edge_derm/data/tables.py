@@ -67,18 +67,23 @@ def _unreadable(path: Path, reason: object) -> UserError:
 
 
 def _workbook_cells(path: Path) -> dict[str, list[list[str]]]:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
     def text(cell: object) -> str:
         return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
+    def cells_of(sheet: CalamineSheet) -> list[list[str]]:
+        grid = [[text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+        # A patient's id is often one merged cell beside all of their rows.
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+            for row in grid[top + 1 : bottom + 1]:
+                row[left : left + 1] = grid[top][left : left + 1]
+        return grid
+
     try:
         with CalamineWorkbook.from_path(path) as book:
             return {
-                f'{path.name}, sheet "{name}"': [
-                    [text(cell) for cell in row]
-                    for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                ]
+                f'{path.name}, sheet "{name}"': cells_of(book.get_sheet_by_name(name))
                 for name in book.sheet_names
             }
     except CalamineError as error:
@@ -93,6 +98,8 @@ def _text_cells(path: Path, head_only: bool) -> list[list[str]]:
         content = file.read(64_000 if head_only else -1)
     guess = chardet.detect(content, max_bytes=max(len(content), 1), include_encodings=_ENCODINGS)
     text = content.decode(guess["encoding"] or "utf-8", errors="replace")
+    if "\0" in text:
+        raise csv.Error("it holds bytes that are not text")
     dialect = clevercsv.Detector().detect(
         text[:_SAMPLE_CHARACTERS], delimiters=[",", ";", "\t", "|"]
     )

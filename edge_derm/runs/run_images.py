@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from edge_derm.data.cache import CachedImage, PixelStack, cache_images, content_hashes, stack
-from edge_derm.data.dataset import data_folder
 from edge_derm.data.inventory import Inventory
+from edge_derm.data.listing import data_folder
 from edge_derm.data.samples import Sample
 from edge_derm.errors import UserError
 from edge_derm.runs.record import Plan

@@ -88,5 +88,6 @@ def check(
     if data:
         images = unseen_images(source.info, source, as_paths(data), ReadOptions.of(reading))
     else:
+        ReadOptions.of(reading).require_unused()
         images = own_split(source, "test")
     return run_gate(exported, source, images, limits)

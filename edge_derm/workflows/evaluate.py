@@ -44,6 +44,7 @@ def evaluate(
     if data and split == "test":
         images = unseen_images(info, source, as_paths(data), ReadOptions.of(reading))
     elif source:
+        ReadOptions.of(reading).require_unused()
         images = own_split(source, split, as_paths(data))
     else:
         raise run_not_found(path, info)

@@ -164,7 +164,7 @@ def _new_job(
         recipe=asdict(replace(default_recipe(pretrained), epochs=epochs)),
         data=DataRecord(
             fingerprint=fingerprint_of(samples),
-            folders=[str(root) for root in dataset.roots],
+            folders=[str(root) for root in dataset.contents.roots],
             kind=dataset.origin.kind,
             licence=dataset.origin.licence,
             images=Counter(sample.split for sample in samples),

@@ -54,7 +54,7 @@ def ham10000(real_data):
 
 
 def test_at_most_one_in_a_thousand_real_lesions_is_merged(ham10000):
-    with (ham10000.roots[0] / "HAM10000_metadata.csv").open(encoding="utf-8") as file:
+    with (ham10000.contents.roots[0] / "HAM10000_metadata.csv").open(encoding="utf-8") as file:
         lesions = len({row["lesion_id"] for row in csv.DictReader(file)})
     assert 0 <= lesions - len({sample.group for sample in ham10000.samples}) <= lesions / 1000
 
@@ -63,7 +63,7 @@ def test_nearly_all_copies_planted_among_real_lesions_are_found(ham10000):
     random, samples = np.random.default_rng(0), ham10000.samples
     rows = random.choice(len(samples), 1500, replace=False)
     planted = [
-        picture_hash(copy_of(Image.open(ham10000.roots[0] / samples[i].image), random))
+        picture_hash(copy_of(Image.open(ham10000.contents.roots[0] / samples[i].image), random))
         for i in rows
     ]
     hashes = [sample.picture_hash for sample in samples] + planted

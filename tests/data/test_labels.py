@@ -22,6 +22,7 @@ def table(tmp_path):
     "label",
     [
         "MEL",
+        "Mélanome",
         " Melanoma ",
         "malignant_melanoma",
         "Melanoma, NOS",
@@ -123,7 +124,12 @@ def test_the_diagnosis_task_keeps_classes_that_it_does_not_know(table, labels_of
 
 @pytest.mark.parametrize(
     ("header", "yes", "no"),
-    [("melanoma", "1", "0"), ("Is melanoma?", "Yes", "no"), ("MEL", "TRUE", "FALSE")],
+    [
+        ("melanoma", "1", "0"),
+        ("Is melanoma?", "Yes", "no"),
+        ("MEL", "TRUE", "FALSE"),
+        ("MEL", "1.00E+00", "0.00E+00"),
+    ],
 )
 def test_a_column_named_after_the_disease_needs_no_flag(table, labels_of, header, yes, no):
     assert list(labels_of(table(header, yes, no)).values()) == ["melanoma", "other"]
@@ -140,6 +146,61 @@ def test_label_columns_that_disagree_need_the_users_choice(table, labels_of):
     with pytest.raises(UserError, match="--label-column"):
         labels_of(folder)
     assert labels_of(folder, label_column="Histology", skip_bad=True) == {"p0": "melanoma"}
+
+
+@pytest.mark.parametrize(
+    "header", ["histopathology result", "Biopsy result", "gold standard", "lab", "diagnosis"]
+)
+def test_a_clinical_impression_never_silently_wins_over_another_column(table, labels_of, header):
+    with pytest.raises(UserError, match=r"row 2(.|\n)*--label-column"):
+        labels_of(table(f"diagnosis,{header}", "nevus,melanoma", "nevus,nevus"))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("diagnosis,histology", "nevus,MM", "melanoma,MM"),
+        ("diagnosis,target", "nevus,1", "melanoma,1"),
+        ("diagnosis,histology", "nevus,pending", "melanoma,melanoma"),
+        ("diagnosis,melanoma", "unknown,0", "melanoma,1"),
+    ],
+)
+def test_a_second_column_that_casts_doubt_is_not_passed_over(table, labels_of, cells):
+    with pytest.raises(UserError, match="--label-column"):
+        labels_of(table(*cells))
+
+
+def test_a_numeric_code_for_the_same_labels_is_no_rival(table, labels_of):
+    assert list(labels_of(table("dx,label", "mel,4", "nv,5", "Nevus,5")).values()) == [
+        "melanoma",
+        "other",
+        "other",
+    ]
+
+
+def test_ticks_and_crosses_are_labels_and_an_empty_cell_is_neither(table, labels_of):
+    labels = labels_of(
+        table("label", "✓", "✗", ""), positive="✓", negative=["✗", ""], skip_bad=True
+    )
+    assert labels == {"p0": "melanoma", "p1": "other"}
+
+
+def test_a_row_whose_cells_have_slipped_is_refused(table, labels_of):
+    with pytest.raises(UserError, match="row 2 has more cells"):
+        labels_of(table("diagnosis,patient_id", "nevus, melanoma arising,7", "nevus,8", "mel,9"))
+
+
+@pytest.mark.parametrize("folder", ["unlabelled/other", "nevus/unsure", "other/melanoma_suspected"])
+def test_a_folder_that_voices_doubt_is_not_healthy(tmp_path, labels_of, folder):
+    add_pictures(tmp_path, ["melanoma/a.jpg", "nevus/b.jpg", f"{folder}/c.jpg"])
+    assert labels_of(tmp_path, skip_bad=True) == {"a": "melanoma", "b": "other"}
+
+
+def test_a_stray_table_cannot_overrule_class_folders(tmp_path, labels_of):
+    class_folders(tmp_path, melanoma=1, nevus=1)
+    (tmp_path / "out.csv").write_text("path,label\nmelanoma0,other\nnevus0,other", encoding="utf-8")
+    with pytest.raises(UserError, match="its folder"):
+        labels_of(tmp_path)
 
 
 def test_a_column_about_the_family_is_not_the_label(table, labels_of):

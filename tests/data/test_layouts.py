@@ -208,14 +208,13 @@ def test_class_folders_take_their_groups_from_a_table_of_ids(tmp_path, read):
     assert first.group == third.group != second.group
 
 
-def test_several_sets_share_public_ids_but_not_a_clinics_numbers(tmp_path, read):
-    for name in ("north", "south"):
+def test_a_patient_or_lesion_in_two_sets_is_one_group(tmp_path, read):
+    for name, patient in (("north", "P-017"), ("south", "p17")):
         add_pictures(tmp_path / name, [f"{name}1.jpg", f"{name}2.jpg"])
-        rows = f"image,lesion_id,dx\n{name}1,17,mel\n{name}2,HAM_0000005,nv"
+        rows = f"image,patient_id,lesion_id,dx\n{name}1,{patient},,mel\n{name}2,,HAM_0000005,nv"
         (tmp_path / name / "t.csv").write_text(rows, encoding="utf-8")
     groups = [sample.group for sample in read(tmp_path / "north", tmp_path / "south").samples]
-    assert groups[0] != groups[2]
-    assert groups[1] == groups[3]
+    assert groups[0] == groups[2] != groups[1] == groups[3]
 
 
 def test_images_with_no_labels_at_all(tmp_path, read):
@@ -234,7 +233,7 @@ def test_images_with_no_labels_at_all(tmp_path, read):
 def test_real_folders(real_data, name, images, melanomas, kind):
     report = edge_derm.check_data(real_data / name)
     assert (report.images, report.classes["melanoma"], report.kind) == (images, melanomas, kind)
-    assert not {problem.kind for problem in report.problems} - {"duplicates", "too_few"}
+    assert not {problem.kind for problem in report.problems} - {"duplicates", "too_few", "no_ids"}
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,28 @@ def test_the_users_test_folder_stays_and_validation_comes_from_their_train(tmp_p
     assert found == {("Training", "train"): 34, ("Training", "val"): 6, ("test", "test"): 8}
 
 
+@pytest.mark.parametrize("form", ["two tables", "two folders", "longer names", "any header"])
+def test_other_ways_of_giving_a_split_are_kept(tmp_path, read, form):
+    data = [tmp_path]
+    if form in ("two tables", "any header"):
+        class_folders(tmp_path, a=1, b=1)
+        tables = {"train.csv": "image,dx\na0,mel", "test.csv": "image,dx\nb0,mel"}
+        for name, text in (
+            tables
+            if form == "two tables"
+            else {"t.csv": "image,dx,Usage\na0,mel,train\nb0,mel,holdout"}
+        ).items():
+            (tmp_path / name).write_text(text, encoding="utf-8")
+    else:
+        names = ["train", "test"] if form == "two folders" else ["a_Training_Data", "b_Test_v2"]
+        folders = [
+            class_folders(tmp_path / name, **{label: 1})
+            for name, label in zip(names, ["mel", "nv"], strict=True)
+        ]
+        data = folders if form == "two folders" else data
+    assert [sample.split for sample in read(*data).samples] == ["train", "test"]
+
+
 def test_a_split_column_wins(tmp_path, read):
     class_folders(tmp_path, a=3)
     rows = "image,label,Split\na0,mel,Test\na1,mel,validation\na2,mel,train"

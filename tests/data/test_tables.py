@@ -98,6 +98,7 @@ def test_a_first_row_without_its_image_is_reported_and_not_taken_for_the_header(
     ("name", "content"),
     [
         ("t.csv", b'image,label,note\n0042,nevus,"open\nx,melanoma,\n'),
+        ("t.csv", b"image,label\n0042,ne\0vus\n"),
         ("t.xlsx", b"not a workbook"),
     ],
 )
@@ -119,3 +120,31 @@ def test_a_name_that_fits_two_different_images_is_refused(tmp_path, read):
         "2024/a1.jpg": "other",
         "2025/a1.jpg": "melanoma",
     }
+
+
+def test_a_row_never_takes_a_namesake_from_another_folder(tmp_path, read):
+    add_pictures(tmp_path, ["p0/a.jpg", "p1/b.jpg"])
+    (tmp_path / "t.csv").write_text("image,label\np1/a.jpg,mel\np1/b.jpg,nv", encoding="utf-8")
+    with pytest.raises(UserError, match=r'"p1/a\.jpg" has no image'):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text", ["No,Foto,dx\n1,DSC8.JPG,mel\n2,DSC9.JPG,nv", ",id,dx\n1,2,mel\n2,1,nv"]
+)
+def test_row_numbers_are_not_taken_for_images_named_by_number(tmp_path, read, text):
+    add_pictures(tmp_path, ["1.jpg", "2.jpg"])
+    (tmp_path / "t.csv").write_text(text, encoding="utf-8")
+    with pytest.raises(UserError, match=r"DSC8|--image-column"):
+        read(tmp_path)
+
+
+def test_a_patient_id_in_merged_cells_holds_for_each_row(photos, tmp_path, read):
+    book = openpyxl.Workbook()
+    for row in [["image", "NHS number", "dx"], *(row[:3] for row in ROWS)]:
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save(tmp_path / "cases.xlsx")
+    assert (
+        len({sample.group for sample in read(photos, labels=tmp_path / "cases.xlsx").samples}) == 3
+    )
