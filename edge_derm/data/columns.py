@@ -91,10 +91,11 @@ def _image_column(sheet: Sheet, inventory: Inventory, chosen: str | None) -> int
     if not candidates:
         return min(titled, default=None)
 
-    def rank(i: int) -> tuple[bool, bool, bool]:
+    def rank(i: int) -> tuple[bool, ...]:
         # Row numbers also match images that are named 1.jpg, 2.jpg and so on.
         is_number = all(cell.isdigit() for cell in found[i])
-        return i in titled or not is_number, bool(present[i]), i in titled
+        is_index = is_number and bool(headers) and headers[0][i : i + 1] == [""]
+        return i in titled or not is_number, bool(present[i]), i in titled, not is_index
 
     best = [i for i in candidates if rank(i) == max(map(rank, candidates))]
     full_rows = [
@@ -108,9 +109,7 @@ def _image_column(sheet: Sheet, inventory: Inventory, chosen: str | None) -> int
             f"{sheet.name}: columns {' and '.join(str(i + 1) for i in best)} each look like image "
             "names.\nPick one with --image-column."
         )
-    return max(
-        best, key=lambda i: (present[i], bool(headers and "".join(headers[0][i : i + 1])), -i)
-    )
+    return max(best, key=lambda i: (present[i], -i))
 
 
 def _is_data(cells: Sequence[str], column: int, inventory: Inventory) -> bool:

@@ -1,11 +1,14 @@
 """Reads a data folder's tables: one with labels, and maybe others with ids or duplicates."""
 
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 from edge_derm.data.columns import Table, find_table, missing_column
 from edge_derm.data.diagnoses import is_blank, plain
 from edge_derm.data.entries import Entry, Listing, split_named, split_within
+from edge_derm.data.groups import id_key
+from edge_derm.data.id_columns import id_columns, lesion_owners
 from edge_derm.data.inventory import Inventory
 from edge_derm.data.labels import BadLabel, LabelSource, describe, label_source
 from edge_derm.data.public_sets import identify
@@ -14,12 +17,6 @@ from edge_derm.data.tables import TABLE_SUFFIXES, read_sheets
 from edge_derm.data.tasks import Task
 from edge_derm.errors import UserError
 
-_ID = r"(id|no|nr|number|code|name|identifier|uid|key|ref)"
-_PATIENT = (
-    rf"(\w+ )?(patient(en)?|subject|participant) ?{_ID}|patient|subject|participant|mrn|pid|"
-    rf"(person|pat|pt|study|hospital|nhs|medical record) ?(id|no|nr|number)"
-)
-_LESION = r"(lesion|case|group) ?(id|no|nr|number|code|identifier|uid)"
 _SPLIT = r"(data ?)?split( name)?|subset|partition"
 _LICENCES = {"cc 0": "CC0", "cc by": "CC BY 4.0", "cc by nc": "CC BY-NC 4.0"}
 
@@ -32,33 +29,41 @@ def _is_candidate(path: Path) -> bool:
     return path.suffix.lower() in TABLE_SUFFIXES and "submission" not in name
 
 
-def _tables_in(
-    path: Path, inventory: Inventory, options: ReadOptions, head_only: bool = False
-) -> list[Table]:
-    found = (find_table(s, inventory, options.image_column) for s in read_sheets(path, head_only))
-    return [table for table in found if table and table.rows]
+def _read_file(
+    path: Path, inventory: Inventory, options: ReadOptions
+) -> tuple[list[Table], list[tuple[str, str]]]:
+    """The file's tables of images, and the lesions and patients that its other sheets pair."""
+    tables, owners = [], list[tuple[str, str]]()
+    for sheet in read_sheets(path):
+        table = find_table(sheet, inventory, options.image_column)
+        if table and table.rows:
+            tables.append(table)
+        else:
+            owners += lesion_owners(sheet)
+    return tables, owners
+
+
+def _is_relevant(path: Path, inventory: Inventory, options: ReadOptions) -> bool:
+    """Downloads also hold large tables of pixel values, which need not be read through."""
+    sheets = read_sheets(path, head_only=True)
+    return any(
+        find_table(s, inventory, options.image_column) or any(lesion_owners(s)) for s in sheets
+    )
+
+
+def _add_owners(listing: Listing, owners: list[tuple[str, str]]) -> None:
+    patients = defaultdict(set)
+    for lesion, patient in owners:
+        patients[id_key(lesion)].add(patient)
+    for entry in listing.entries.values():
+        if not entry.patient:
+            entry.links += (
+                ("patient", patient) for patient in sorted(patients[id_key(entry.lesion)])
+            )
 
 
 def _names_present_images(table: Table, inventory: Inventory) -> bool:
     return any(inventory.find(name) for name in table.values(table.image_column))
-
-
-def _id_columns(table: Table, options: ReadOptions) -> tuple[list[int], list[int]]:
-    """The columns of patients and of lesions. The user's choice adds to those that are known."""
-    # A column headed "lesion" can also hold the diagnosis or the body site.
-    lesions = table.matching(_LESION) or [
-        i
-        for i in table.matching("lesion|case|group")
-        if len(table.values(i)) > len(table.rows) / 10 > 1
-    ]
-    # One value for all images, as a study's id often is, names no patient.
-    patients = [
-        i
-        for i in table.matching(_PATIENT)
-        if len(table.values(i)) > 1 or "patient" in table.header[i]
-    ]
-    chosen = table.named(options.group_column) if options.group_column else None
-    return (patients if chosen is None or chosen in patients else [*patients, chosen]), lesions
 
 
 def _split_column(table: Table) -> list[int]:
@@ -88,7 +93,7 @@ def _add_rows(
     findings: Findings,
 ) -> None:
     public = identify(table)
-    patients, lesions = _id_columns(table, options)
+    patients, lesions = id_columns(table, options)
     splits, copies = _split_column(table), table.matching("image name [12]")
     kinds, licences = table.matching("image (type|kind)"), table.matching("(copyright )?licen[cs]e")
     roles = {"groups": patients + lesions + copies, "the split": splits}
@@ -170,10 +175,11 @@ def read_tables(
 ) -> Listing:
     """With `options.labels`, that file alone gives labels; other tables can still give ids."""
     tables: list[tuple[Table, LabelSource | None]] = []
+    owners: list[tuple[str, str]] = []
     if options.labels:
         if not options.labels.is_file():
             raise UserError(f"{options.labels} does not exist.")
-        chosen = _tables_in(options.labels, inventory, options)
+        chosen, owners = _read_file(options.labels, inventory, options)
         if not chosen and all(len(sheet.rows) < 2 for sheet in read_sheets(options.labels, True)):
             raise UserError(f"{options.labels} is empty, or has only a header.")
         tables += [(table, _labels(table, task, options)) for table in chosen]
@@ -188,14 +194,15 @@ def read_tables(
         if options.labels and path.samefile(options.labels):
             continue
         try:
-            # Downloads also hold large tables of pixel values, which need not be read through.
-            is_about_images = _tables_in(path, inventory, options, head_only=True)
-            found = _tables_in(path, inventory, options) if is_about_images else []
+            if not _is_relevant(path, inventory, options):
+                continue
+            found, more_owners = _read_file(path, inventory, options)
         except UserError as error:
             if not options.labels:
                 raise
             findings.add("unlisted", str(error).splitlines()[0].rstrip("."))
         else:
+            owners += more_owners
             tables += [(t, None if options.labels else _labels(t, task, options)) for t in found]
 
     for name in filter(None, (options.image_column, options.label_column, options.group_column)):
@@ -212,4 +219,5 @@ def read_tables(
             findings.add(
                 "unlisted", f"None of the images of {table.name} are under {inventory.root}"
             )
+    _add_owners(listing, owners)
     return listing

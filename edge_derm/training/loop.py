@@ -76,7 +76,9 @@ def fit(lesson: Lesson, fabric: Fabric, seed: int, checkpoint: Path | None = Non
     With a `checkpoint`, the state is saved after each epoch, and training goes on from it.
     """
     module = lesson.module.to(fabric.device)
-    adamw = torch.optim.AdamW(lesson.parameter_groups(), fused=True)
+    # With float16, the fused optimizer would unscale the gradients itself, after they are clipped.
+    fused = fabric.strategy.precision.precision != "16-mixed"
+    adamw = torch.optim.AdamW(lesson.parameter_groups(), fused=fused)
     peak_rates = [group["lr"] for group in adamw.param_groups]
     forward, optimizer = fabric.setup(module, adamw)
     live = _floating(module)

@@ -130,7 +130,7 @@ def test_a_row_never_takes_a_namesake_from_another_folder(tmp_path, read):
 
 
 @pytest.mark.parametrize(
-    "text", ["No,Foto,dx\n1,DSC8.JPG,mel\n2,DSC9.JPG,nv", ",id,dx\n1,2,mel\n2,1,nv"]
+    "text", ["No,Foto,dx\n1,DSC8.JPG,mel\n2,DSC9.JPG,nv", "No,id,dx\n1,2,mel\n2,1,nv"]
 )
 def test_row_numbers_are_not_taken_for_images_named_by_number(tmp_path, read, text):
     add_pictures(tmp_path, ["1.jpg", "2.jpg"])
@@ -148,3 +148,21 @@ def test_a_patient_id_in_merged_cells_holds_for_each_row(photos, tmp_path, read)
     assert (
         len({sample.group for sample in read(photos, labels=tmp_path / "cases.xlsx").samples}) == 3
     )
+
+
+def test_the_index_that_pandas_writes_is_not_the_image(tmp_path, labels_of):
+    add_pictures(tmp_path, ["0.jpg", "1.jpg"])
+    (tmp_path / "t.csv").write_text(",id,dx\n0,1,mel\n1,0,nv", encoding="utf-8")
+    assert labels_of(tmp_path) == {"0": "other", "1": "melanoma"}
+
+
+def test_a_table_that_gives_each_lesions_patient_joins_their_groups(tmp_path, read):
+    add_pictures(tmp_path, ["a.jpg", "b.jpg", "c.jpg"])
+    (tmp_path / "t.csv").write_text(
+        "image,lesion_id,dx\na,L1,mel\nb,L2,nv\nc,L3,nv", encoding="utf-8"
+    )
+    (tmp_path / "patients.csv").write_text(
+        "lesion_id,patient_id\nL1,7\nL2,7\nL3,8", encoding="utf-8"
+    )
+    first, second, third = read(tmp_path).samples
+    assert first.group == second.group != third.group
