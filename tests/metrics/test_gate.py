@@ -133,3 +133,9 @@ def test_a_budget_changes_the_verdict():
 def test_a_mistyped_budget_is_an_error(text):
     with pytest.raises(UserError):
         Budget.parse(text)
+
+
+def test_fifteen_melanomas_pass_nothing_and_rarely_fail_a_good_model():
+    shares = verdict_shares(15, lost_sensitivity=0)
+    assert shares["pass"] == 0
+    assert shares["fail"] <= 0.01
