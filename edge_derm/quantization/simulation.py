@@ -18,10 +18,12 @@ from nncf.torch.function_hook.nncf_graph.nncf_graph_builder import build_nncf_gr
 from nncf.torch.function_hook.wrapper import (
     get_hook_storage,
     register_post_function_hook,
+    register_pre_function_hook,
     wrap_model,
 )
 from torch import Tensor, nn
 
+from edge_derm.errors import UserError
 from edge_derm.quantization.quantizers import ActivationQuantizer, Quantizer, WeightQuantizer
 from edge_derm.quiet import silenced
 
@@ -31,11 +33,24 @@ _BIAS_STEPS = 2**30
 
 # NNCF leaves out quantizers inside the chains that OpenVINO fuses. TFLite fuses only a closing
 # ReLU, so each of these operations needs an int8 output of its own.
-_TAKE_A_RELU = frozenset({"conv2d", "linear", "add", "add_", "mul"})
+_WEIGHTED = frozenset({"conv2d", "linear"})
+_TAKE_A_RELU = _WEIGHTED | {"add", "add_", "mul"}
 _RELUS = frozenset({"relu", "relu_", "relu6"})
 _COMPUTING = (
     _TAKE_A_RELU | _RELUS | {"mean", "adaptive_avg_pool2d", "hardswish", "hardtanh", "sigmoid"}
 )
+
+
+_FLOAT_ONLY = frozenset(
+    {"layer_norm", "group_norm", "rms_norm", "scaled_dot_product_attention", "matmul"}
+)
+
+
+def cannot_be_int8(reason: str) -> UserError:
+    return UserError(
+        f"This model cannot be exported as int8: {reason}.\n"
+        "Export it with --target tflite-fp32, or train another --model."
+    )
 
 
 @dataclass(frozen=True)
@@ -72,28 +87,44 @@ class Simulation:
             quantizer.scale = scale.clamp(min=1e-7)
 
 
-def _operations_with_outputs(network: nn.Module, example: Tensor) -> dict[str, str]:
-    """The kind of each operation, by name, whose output will be a tensor in the file."""
-    graph = build_nncf_graph(wrap_model(copy.deepcopy(network)), example)
+def _is_relu(node: Any) -> bool:
+    if node.node_type == "hardtanh":
+        return [node.layer_attributes.op_kwargs.get(end) for end in ("min_val", "max_val")] == [
+            0,
+            6,
+        ]
+    return node.node_type in _RELUS
 
-    def is_relu(node: Any) -> bool:
-        if node.node_type == "hardtanh":
-            return [node.layer_attributes.op_kwargs.get(end) for end in ("min_val", "max_val")] == [
-                0,
-                6,
-            ]
-        return node.node_type in _RELUS
 
-    def is_fused(node: Any) -> bool:
-        return node.node_type in _TAKE_A_RELU and list(
-            map(is_relu, graph.get_next_nodes(node))
-        ) == [True]
+def _layer_at(network: nn.Module, operation: str) -> nn.Module:
+    """From an operation's name, such as backbone/conv_stem/conv2d/0."""
+    return network.get_submodule(".".join(operation.split("/")[:-2]))
 
-    return {
-        n.node_name: n.node_type
-        for n in graph.get_all_nodes()
-        if n.node_type in _COMPUTING and not is_fused(n)
-    }
+
+def _add_missing_quantizers(simulation: Simulation, graph: Any) -> None:
+    """NNCF also leaves squeeze-and-excitation blocks in float altogether."""
+    network = simulation.network
+    storage = get_hook_storage(network)
+    for node in graph.get_all_nodes():
+        name, kind = node.node_name, node.node_type
+        if (
+            kind in _WEIGHTED
+            and (layer := _layer_at(network, name)) not in simulation.weights
+            and hasattr(layer, "weight")
+        ):
+            simulation.weights[layer] = WeightQuantizer(
+                torch.ones(len(layer.get_parameter("weight")))
+            )
+            register_pre_function_hook(network, name, 1, simulation.weights[layer])
+        is_fused = kind in _TAKE_A_RELU and list(map(_is_relu, graph.get_next_nodes(node))) == [
+            True
+        ]
+        if kind in _COMPUTING and not is_fused and f"{name}__0" not in storage.post_hooks:
+            simulation.activations.append(ActivationQuantizer())
+            register_post_function_hook(network, name, 0, simulation.activations[-1])
+        if kind == "sigmoid":
+            # TFLite's int8 sigmoid has this one scale.
+            storage.post_hooks[f"{name}__0"]["0"].fix(1 / 256, -128)
 
 
 def simulate(network: nn.Module, example: Tensor, input_scale: float) -> Simulation:
@@ -109,16 +140,21 @@ def simulate(network: nn.Module, example: Tensor, input_scale: float) -> Simulat
             mode="symmetric", per_channel=True, narrow_range=True
         ),
     )
-    operations = _operations_with_outputs(network, example)
+    graph = build_nncf_graph(wrap_model(copy.deepcopy(network)), example)
+    if unsupported := sorted(_FLOAT_ONLY & {node.node_type for node in graph.get_all_nodes()}):
+        raise cannot_be_int8(f"{', '.join(unsupported)} would stay in float")
     with silenced():
-        wrapped = nncf.quantize(
-            network,
-            nncf.Dataset([example]),
-            preset=nncf.QuantizationPreset.MIXED,
-            target_device=nncf.TargetDevice.ANY,
-            subset_size=1,
-            advanced_parameters=settings,
-        )
+        try:
+            wrapped = nncf.quantize(
+                network,
+                nncf.Dataset([example]),
+                preset=nncf.QuantizationPreset.MIXED,
+                target_device=nncf.TargetDevice.ANY,
+                subset_size=1,
+                advanced_parameters=settings,
+            )
+        except (nncf.InternalError, RuntimeError) as error:
+            raise cannot_be_int8(f"NNCF cannot place its quantizers ({error})") from error
 
     storage = get_hook_storage(wrapped)
     entry = ActivationQuantizer()
@@ -127,10 +163,10 @@ def simulate(network: nn.Module, example: Tensor, input_scale: float) -> Simulat
     activations: dict[nn.Module, ActivationQuantizer] = {}
     weights: dict[nn.Module, WeightQuantizer] = {}
     for name, hook in list(storage.named_hooks(remove_duplicate=False)):
-        place = name.split(".")[1]  # For example backbone/conv_stem/conv2d/0__1
+        place = name.split(".")[1]
         quantizer: Quantizer
         if hook.per_channel:
-            layer = wrapped.get_submodule(".".join(place.split("/")[:-2]))
+            layer = _layer_at(wrapped, place)
             quantizer = weights.setdefault(
                 layer, WeightQuantizer(hook.get_parameters_for_torch_fq()[2])
             )
@@ -139,14 +175,6 @@ def simulate(network: nn.Module, example: Tensor, input_scale: float) -> Simulat
         else:
             quantizer = activations.setdefault(hook, ActivationQuantizer())
         storage.set_submodule(name, quantizer)
-
-    placed = list(activations.values())
-    for name, kind in operations.items():
-        key = f"{name}__0"
-        if key not in storage.post_hooks:
-            placed.append(ActivationQuantizer())
-            register_post_function_hook(wrapped, name, 0, placed[-1])
-        if kind == "sigmoid":
-            # TFLite's int8 sigmoid has this one scale.
-            storage.post_hooks[key]["0"].fix(1 / 256, -128)
-    return Simulation(wrapped, entry, placed, weights)
+    simulation = Simulation(wrapped, entry, list(activations.values()), weights)
+    _add_missing_quantizers(simulation, graph)
+    return simulation

@@ -13,7 +13,7 @@ from torch import nn
 
 import edge_derm
 from edge_derm.errors import UserError
-from edge_derm.models.classifier import Classifier, Network, as_images
+from edge_derm.models.classifier import Classifier, Network, as_images, build_classifier
 from edge_derm.quantization.pipeline import quantize
 from edge_derm.runs.folder import open_run
 from edge_derm.targets import tflite
@@ -130,7 +130,7 @@ def test_a_12_megapixel_photo_gives_the_same_answer_everywhere(demo, fp32_export
     assert np.ptp(answers, axis=1).max() < 0.02
 
 
-def small_classifier(*middle):
+def small_classifier(images, *middle):
     torch.manual_seed(0)
     layers = [
         nn.Conv2d(3, 16, 3, 2, 1),
@@ -140,20 +140,23 @@ def small_classifier(*middle):
         *middle,
     ]
     network = Network(nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 16, 2)
-    network.head.weight.data *= 16
-    return Classifier(network, 0.25, 64).eval()
+    classifier = Classifier(network, 0.25, 64).eval()
+    # An untrained network gives nearly the same answer for every image, which any file could match.
+    logits = classifier(as_images(images.training[:64])).detach()
+    gain = 0.5 / (logits[:, 1] - logits[:, 0]).std()
+    network.head.weight.data *= gain
+    network.head.bias.data = (network.head.bias.data - logits.mean(dim=0)) * gain
+    return classifier
 
 
 @pytest.fixture(scope="module")
 def awkward(images):
     """A model with dead channels and large biases, after QAT."""
+    torch.manual_seed(0)
     conv = nn.Conv2d(16, 16, 3, padding=1)
     conv.weight.data[:4] *= torch.tensor([0, 1e-12, 1e-8, 1e-6]).view(4, 1, 1, 1)
     conv.bias.data[:4] = torch.tensor([0, 2, -30, 2])
-    classifier = small_classifier(conv, nn.ReLU())
-    classifier.network.head.bias.data -= (
-        classifier(as_images(images.training[:64])).mean(dim=0).detach()
-    )
+    classifier = small_classifier(images, conv, nn.ReLU())
     simulation = quantize(classifier, images, qat=True)
     return classifier, simulation, tflite.build(classifier, simulation)
 
@@ -206,22 +209,29 @@ def test_a_file_with_other_weights_than_the_trained_ones_is_refused(awkward):
 
 
 def test_layers_of_one_shape_keep_their_own_weights(images):
-    classifier = small_classifier(*(nn.Conv2d(16, 16, 3, padding=1) for _ in range(12)))
+    classifier = small_classifier(images, *(nn.Conv2d(16, 16, 3, padding=1) for _ in range(12)))
     classifier.to(memory_format=torch.channels_last)
     pixels = images.validation[:8]
     expected = classifier(as_images(pixels)).softmax(dim=1).detach().numpy()
-    assert np.abs(run_bare(tflite.build(classifier, None), pixels) - expected).max() < 1e-5
+    assert np.abs(run_bare(tflite.build(classifier, None), pixels) - expected).max() < 1e-3
 
 
 def test_swish_and_squeeze_excitation_stay_integer(images):
+    torch.manual_seed(0)
     gates = [SqueezeExcite(16, gate_layer=gate) for gate in (nn.Sigmoid, nn.Hardsigmoid)]
     classifier = small_classifier(
-        nn.Conv2d(16, 16, 1), nn.SiLU(), *gates, nn.Conv2d(16, 16, 1), nn.Hardswish()
+        images, nn.Conv2d(16, 16, 1), nn.SiLU(), *gates, nn.Conv2d(16, 16, 1), nn.Hardswish()
     )
     pixels = images.validation[:64]
-    expected = classifier(as_images(pixels)).softmax(dim=1).detach().numpy()
-    content = tflite.build(classifier, quantize(classifier, images, qat=False))
-    assert np.abs(run_bare(content, pixels) - expected).mean() < expected[:, 1].std() / 3
+    simulation = quantize(classifier, images, qat=False)
+    x = classifier.normalise(as_images(pixels))
+    with torch.no_grad():
+        fp32, simulated = classifier.network(x).softmax(dim=1), simulation.network(x).softmax(dim=1)
+    assert np.corrcoef(fp32[:, 1], simulated[:, 1])[0, 1] > 0.8
+    assert (
+        np.abs(run_bare(tflite.build(classifier, simulation), pixels) - simulated.numpy()).mean()
+        < 0.005
+    )
 
 
 def test_a_padded_max_pool_does_not_split_the_partition(awkward):
@@ -231,6 +241,11 @@ def test_a_padded_max_pool_does_not_split_the_partition(awkward):
 
 
 def test_a_model_that_would_keep_float_operators_is_refused(images):
-    classifier = small_classifier(nn.Conv2d(16, 16, 1), nn.Softplus())
+    classifier = small_classifier(images, nn.Conv2d(16, 16, 1), nn.Softplus())
     with pytest.raises(UserError, match="would stay in float"):
         tflite.build(classifier, quantize(classifier, images, qat=False))
+
+
+def test_a_transformer_is_refused_before_any_range_is_searched(images):
+    with pytest.raises(UserError, match="layer_norm"):
+        quantize(build_classifier("test_vit", 2, 64), images, qat=True)

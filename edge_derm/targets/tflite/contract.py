@@ -9,8 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from ai_edge_litert.tools.flatbuffer_utils import opcode_to_name
 
-from edge_derm.errors import UserError
-from edge_derm.quantization.simulation import Simulation
+from edge_derm.quantization.simulation import Simulation, cannot_be_int8
 from edge_derm.quiet import silenced
 from edge_derm.targets.tflite.flatbuffer import parse
 
@@ -76,17 +75,11 @@ def is_one_xnnpack_partition(content: bytes) -> bool:
 
 def require_int8_contract(content: bytes, simulation: Simulation) -> None:
     model = parse(content)
-    way_out = "Export it with --target tflite-fp32, or train another --model."
     if floats := _float_operators(model):
         named = ", ".join(f"{count} {name}" for name, count in floats.most_common())
-        raise UserError(
-            f"This model cannot be made all int8: {named} would stay in float.\n{way_out}"
-        )
+        raise cannot_be_int8(f"{named} would stay in float")
     if count := _changed_layers(model, simulation):
-        raise UserError(
-            f"The converter changed the scales or weights of {count} layers of this model.\n"
-            f"{way_out}"
-        )
+        raise cannot_be_int8(f"the converter changed the scales or weights of {count} layers")
     if not is_one_xnnpack_partition(content):
         logger.warning(
             "XNNPACK does not take this model in one piece, so it runs slower than it could."
