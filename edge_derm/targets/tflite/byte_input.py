@@ -51,7 +51,7 @@ def _centre_in_int8(steps: _Prologue, image: int, centred: int, scale: float) ->
     """Compute `byte - 128`, exactly.
 
     One QUANTIZE would do this, but XNNPACK has none from uint8 to int8, and LiteRT's own takes an
-    eighth as long as all of MobileNetV4 on x86. These four together take under 1%.
+    eighth as long as all of MobileNetV4 on x86. These four together take about 1%.
     """
     # A cast only copies the bits, so the bytes from 128 up come out 256 too low.
     wrapped = steps.run("CAST", [image], steps.tensor("wrapped", scale, 0))
