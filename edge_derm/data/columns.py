@@ -88,6 +88,14 @@ def _image_column(sheet: Sheet, inventory: Inventory, chosen: str | None) -> int
     }
     present = {i: sum(bool(inventory.find(cell)) for cell in found[i]) for i in found}
     candidates = [i for i in found if len(found[i]) >= len(rows) / 4 or (i in titled and found[i])]
+    # Patient 3 need not be 3.jpg.
+    people = {
+        i
+        for header in headers
+        for i, name in enumerate(header)
+        if name.startswith(("patient", "subject"))
+    }
+    candidates = [i for i in candidates if i not in people or not all(map(str.isdigit, found[i]))]
     if not candidates:
         return min(titled, default=None)
 

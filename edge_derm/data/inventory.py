@@ -78,13 +78,18 @@ class Inventory:
     def name_of(self, image: Path) -> str:
         return "/".join(image.parts[len(self.root.parts) :])
 
-    def find(self, reference: str) -> list[Path]:
-        """The images that a table's cell can mean. More than one means that it is ambiguous."""
+    def has_folder_of(self, reference: str) -> bool:
+        return not self._folders.isdisjoint(ImageName.parse(reference).folders[-1:])
+
+    def find(self, reference: str, by_folder: bool = False) -> list[Path]:
+        """The images that a table's cell can mean. More than one means that it is ambiguous.
+
+        With `by_folder`, a namesake outside the folder that the cell names is another picture.
+        """
         wanted = ImageName.parse(reference)
         # A spreadsheet turns the id 0042 into 42.
         candidates = self._by_stem.get(wanted.stem) or self._by_number.get(wanted.stem, [])
-        if wanted.folders and wanted.folders[-1] in self._folders:
-            # The folder that it names is here, so a namesake elsewhere is another picture.
+        if by_folder and wanted.folders and wanted.folders != (".",):
             candidates = [each for each in candidates if wanted.folders[-1] in each[1].folders]
         if len(candidates) < 2:
             return [image for image, _ in candidates]

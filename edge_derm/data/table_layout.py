@@ -103,10 +103,13 @@ def _add_rows(
     )
     implied_split = split_within(table.name) if labels else None
 
+    # Unless the table's folders are here, they are those of the computer that it was written on.
+    by_folder = any(map(inventory.has_folder_of, table.values(table.image_column)))
+
     for number, cells in table.rows:
         reference = cells[table.image_column]
         place = f'{table.name}, row {number}: "{reference}"'
-        paths = inventory.find(reference) if reference else []
+        paths = inventory.find(reference, by_folder) if reference else []
         split = split_named(word := _first(cells, splits)) or ""
         if word and not split:
             raise UserError(f'{place} has the split "{word}". Use train, val or test.')

@@ -122,9 +122,12 @@ def test_a_name_that_fits_two_different_images_is_refused(tmp_path, read):
     }
 
 
-def test_a_row_never_takes_a_namesake_from_another_folder(tmp_path, read):
-    add_pictures(tmp_path, ["p0/a.jpg", "p1/b.jpg"])
-    (tmp_path / "t.csv").write_text("image,label\np1/a.jpg,mel\np1/b.jpg,nv", encoding="utf-8")
+@pytest.mark.parametrize("other", ["p1", "p2"])
+def test_a_row_never_takes_a_namesake_from_another_folder(tmp_path, read, other):
+    add_pictures(tmp_path, ["p0/a.jpg", f"{other}/b.jpg"])
+    (tmp_path / "t.csv").write_text(
+        f"image,label\np1/a.jpg,mel\n{other}/b.jpg,nv", encoding="utf-8"
+    )
     with pytest.raises(UserError, match=r'"p1/a\.jpg" has no image'):
         read(tmp_path)
 
@@ -166,3 +169,11 @@ def test_a_table_that_gives_each_lesions_patient_joins_their_groups(tmp_path, re
     )
     first, second, third = read(tmp_path).samples
     assert first.group == second.group != third.group
+
+
+def test_a_patients_number_names_an_image_only_on_the_users_word(tmp_path, labels_of):
+    add_pictures(tmp_path, ["1.jpg", "2.jpg"])
+    (tmp_path / "t.csv").write_text("patient_id,dx\n1,mel\n2,nv", encoding="utf-8")
+    with pytest.raises(UserError, match="--image-column"):
+        labels_of(tmp_path)
+    assert labels_of(tmp_path, image_column="patient_id") == {"1": "melanoma", "2": "other"}
