@@ -1,4 +1,4 @@
-"""Finds a table's header, and the columns that name images, patients, lesions and splits."""
+"""Finds a table's header, and the column that names its images."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -172,10 +172,11 @@ def find_table(sheet: Sheet, inventory: Inventory, image_column: str | None) -> 
             )
         if at is None or any(character.isdigit() for character in cells[column]):
             return True
-        if list(map(plain, cells)) != header and sorted(map(plain, cells)) == sorted(header):
+        words = list(map(plain, cells))
+        if words != header and sorted(words) == sorted(header):
             raise UserError(
                 f"{sheet.name}, row {number} is the header again, in another order. Use one order."
             )
-        return list(map(plain, cells)) != header
+        return words != header
 
     return Table(sheet.name, header, [row for row in body if is_entry(*row)], column)

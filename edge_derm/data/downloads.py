@@ -3,7 +3,8 @@
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
 
@@ -92,17 +93,24 @@ def download(
     part.replace(path)
 
 
+@contextmanager
+def _streamed(client: httpx.Client, url: str, byte_range: str | None) -> Iterator[httpx.Response]:
+    headers = {"Accept-Encoding": "identity"}
+    if byte_range:
+        headers["Range"] = f"bytes={byte_range}"
+    with client.stream("GET", url, headers=headers) as response:
+        if response.is_error:
+            response.read()
+            response.raise_for_status()
+        yield response
+
+
 def _append(
     client: httpx.Client, url: str, part: Path, size: int, advance: progress.Advance
 ) -> None:
     have = part.stat().st_size
-    headers = {"Accept-Encoding": "identity"} | (
-        {"Range": f"bytes={have}-"} if 0 < have < size else {}
-    )
-    with client.stream("GET", url, headers=headers) as response, part.open("ab") as file:
-        if response.is_error:
-            response.read()
-            response.raise_for_status()
+    rest = f"{have}-" if 0 < have < size else None
+    with _streamed(client, url, rest) as response, part.open("ab") as file:
         is_rest = response.status_code == httpx.codes.PARTIAL_CONTENT
         stated = response.headers.get("Content-Range" if is_rest else "Content-Length", "")
         if not is_rest:
@@ -125,11 +133,7 @@ def stated_size(client: httpx.Client, url: str) -> int:
     """Asked with a GET of one byte, since signed download links refuse HEAD."""
 
     def ask() -> str:
-        headers = {"Range": "bytes=0-0", "Accept-Encoding": "identity"}
-        with client.stream("GET", url, headers=headers) as response:
-            if response.is_error:
-                response.read()
-                response.raise_for_status()
+        with _streamed(client, url, "0-0") as response:
             stated = response.headers.get("Content-Range") or response.headers.get(
                 "Content-Length", ""
             )

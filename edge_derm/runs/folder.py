@@ -65,6 +65,9 @@ class Run:
     def samples(self) -> list[Sample]:
         return read_split(self.path / SPLIT, self.record.data.fingerprint)
 
+    def samples_in(self, split: str) -> list[Sample]:
+        return [sample for sample in self.samples if sample.split == split]
+
     def classifier(self) -> "Classifier":
         """A fresh copy of the FP32 model, in eval mode."""
         from safetensors.torch import load

@@ -40,15 +40,15 @@ class Benchmark:
 
 def _accuracy(path: Path, runner: Runner, run: Path | None, data: list[Path]) -> Scores | None:
     source = run_of(path, runner.info, run)
+    if source is None:
+        logger.warning("No accuracy for %s. %s", path, run_not_found(path, runner.info))
+        return None
     try:
-        images = source and own_split(source, "test", data)
+        images = own_split(source, "test", data)
     except ImagesNotFound as error:
         if data:
             raise
         logger.warning("No accuracy for %s. %s", path, error)
-        return None
-    if not images:
-        logger.warning("No accuracy for %s. %s", path, run_not_found(path, runner.info))
         return None
     probabilities = runner.probabilities_of_all(images.pixels)
     runner.require_numbers(probabilities)

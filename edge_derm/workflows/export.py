@@ -7,7 +7,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edge_derm.data.samples import rows_in
 from edge_derm.errors import UserError
 from edge_derm.files import PathLike, Paths, as_paths, write_whole
 from edge_derm.metadata import GateRecord
@@ -45,9 +44,7 @@ def _destination(run: Run, target: Target, ptq: bool, out: PathLike | None) -> P
 def quantization_images(run: Run, data: list[Path]) -> "QuantizationImages":
     from edge_derm.quantization.pipeline import QuantizationImages
 
-    training, validation = (
-        [run.samples[row] for row in rows_in(split, run.samples)] for split in ("train", "val")
-    )
+    training, validation = run.samples_in("train"), run.samples_in("val")
     return QuantizationImages(
         training, find_pixels(training, run.record, data), find_pixels(validation, run.record, data)
     )

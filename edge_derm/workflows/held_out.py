@@ -44,7 +44,7 @@ def run_not_found(model: Path, info: ModelInfo) -> UserError:
 
 def own_split(run: Run, split: str, data: Sequence[Path] = ()) -> HeldOut:
     """One split of the run's own images. `data` only says where they are now."""
-    samples, info = [sample for sample in run.samples if sample.split == split], run.info
+    samples, info = run.samples_in(split), run.info
     truth = truth_of(samples, info.classes, info.positive_class)
     return HeldOut(
         f"the {split} split", samples, find_pixels(samples, run.record, data), truth, 0, info.notice
@@ -73,7 +73,7 @@ def unseen_images(
     samples, rows = dataset.samples, range(len(dataset.samples))
     left_out = None
     if run:
-        tested = {sample.sha256 for sample in run.samples if sample.split == "test"}
+        tested = {sample.sha256 for sample in run.samples_in("test")}
         seen = related_to(samples, [sample for sample in run.samples if sample.split != "test"])
         kept = [row for row in rows if not seen[row] or samples[row].sha256 in tested]
         left_out = len(samples) - len(kept)
