@@ -21,7 +21,8 @@ import edge_derm
 from edge_derm.data.cache import PixelStack
 from edge_derm.machine import describe_machine
 from edge_derm.metrics.gate import Budget, compare
-from edge_derm.models.classifier import Classifier, as_images
+from edge_derm.models.classifier import Classifier
+from edge_derm.models.inputs import as_images
 from edge_derm.quiet import silenced
 from edge_derm.runs.folder import open_run
 from edge_derm.workflows.export import quantization_images

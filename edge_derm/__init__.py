@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from edge_derm.workflows.export import export
     from edge_derm.workflows.fetch_data import fetch_data
     from edge_derm.workflows.list_models import list_models
+    from edge_derm.workflows.measure_features import measure_features
     from edge_derm.workflows.predict import predict
+    from edge_derm.workflows.reproduce import reproduce
     from edge_derm.workflows.train import train
 
 __version__ = "0.1.0"
@@ -34,7 +36,9 @@ __all__ = [
     "fetch_data",
     "list_models",
     "load",
+    "measure_features",
     "predict",
+    "reproduce",
     "train",
 ]
 

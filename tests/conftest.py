@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import settings
 
 import edge_derm
 from edge_derm.data.generated import generate_lesions
+from tests.trained import train_small
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -55,6 +57,25 @@ def few_lesions(tmp_path_factory):
     folder = tmp_path_factory.mktemp("few")
     generate_lesions(folder, 80, seed=1)
     return folder
+
+
+@pytest.fixture(scope="session")
+def lesions(tmp_path_factory):
+    """Enough to learn from."""
+    folder = tmp_path_factory.mktemp("lesions")
+    generate_lesions(folder, 400, seed=2)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_run(lesions, tmp_path_factory):
+    """Trains a model at a small size, once. Tests must not change its folder."""
+
+    @cache
+    def trained(model):
+        return train_small(model, lesions, tmp_path_factory.mktemp("small") / "run")
+
+    return trained
 
 
 @pytest.fixture

@@ -5,7 +5,19 @@ from typing import Annotated
 import typer
 
 import edge_derm
-from edge_derm.cli import bench, check, data, demo, evaluate, export, models, predict, train
+from edge_derm.cli import (
+    bench,
+    check,
+    data,
+    demo,
+    evaluate,
+    export,
+    features,
+    models,
+    predict,
+    reproduce,
+    train,
+)
 
 app = typer.Typer(
     name="edge-derm",
@@ -41,6 +53,8 @@ for command in (
     evaluate.evaluate,
     predict.predict,
     bench.bench,
+    reproduce.reproduce,
+    features.features,
     models.models,
 ):
     app.command()(command)

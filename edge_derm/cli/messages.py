@@ -98,18 +98,18 @@ def _describe(error: Exception) -> str:
 
 
 @contextmanager
-def working(verbose: bool) -> Iterator[None]:
+def working(verbose: bool, speaks: bool = True) -> Iterator[None]:
     """Around the call that does a command's work. Only our own messages get out meanwhile."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     logger = logging.getLogger("edge_derm")
-    logger.setLevel(logging.DEBUG if verbose else logging.INFO)
+    logger.setLevel(logging.DEBUG if verbose else logging.INFO if speaks else logging.ERROR)
     logger.propagate = False
     # Our own copy of stderr, which `silenced` leaves alone.
     with open(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace") as stream:
         messages = _Messages(stream)
         logger.addHandler(messages)
         try:
-            with silenced(), progress.shown_on(messages.task):
+            with silenced(), progress.shown_on(messages.task if speaks else None):
                 yield
         except (UserError, OSError) as error:
             messages.close()

@@ -26,6 +26,8 @@ BudgetOption = Annotated[
         help="The largest acceptable drops.  [default: auc=0.01,sensitivity=0.02,specificity=0.02]",
     ),
 ]
+DeviceOption = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+PrecisionOption = Annotated[str, Option(help="auto (mixed where that is faster) or fp32.")]
 TASK_HELP = "melanoma (against all else), malignant (against benign) or diagnosis (every class)."
 
 _READING: dict[str, tuple[Any, Any]] = {
@@ -62,6 +64,12 @@ _READING: dict[str, tuple[Any, Any]] = {
         False,
     ),
 }
+
+
+def passed_on(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's `locals()` as the keywords of its function, which have the same names."""
+    own = {"as_json", "verbose", "reading"}
+    return {**{k: v for k, v in arguments.items() if k not in own}, **arguments.get("reading", {})}
 
 
 def reads_data(command: Command) -> Command:

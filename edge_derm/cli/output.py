@@ -18,6 +18,8 @@ SCORE_TITLES = {"auc": "AUC", "sensitivity": "Sensitivity", "specificity": "Spec
 
 
 def _plain_value(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
     return (
         asdict(value) if is_dataclass(value) and not isinstance(value, type) else os.fspath(value)
     )

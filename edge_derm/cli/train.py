@@ -6,9 +6,17 @@ from typer import Argument, Option
 
 import edge_derm
 from edge_derm.cli.messages import working
-from edge_derm.cli.options import TASK_HELP, JsonFlag, VerboseFlag, reads_data
-from edge_derm.cli.output import scores_table, show
-from edge_derm.models.registry import DEFAULT_MODEL, DEFAULT_SIZE
+from edge_derm.cli.options import (
+    TASK_HELP,
+    DeviceOption,
+    JsonFlag,
+    PrecisionOption,
+    VerboseFlag,
+    passed_on,
+    reads_data,
+)
+from edge_derm.cli.output import scores_table, show, table
+from edge_derm.models.registry import DEFAULT_MODEL
 from edge_derm.training.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -17,14 +25,30 @@ if TYPE_CHECKING:
 
 def training_lines(trained: "Trained") -> Iterator[str]:
     yield f"Run: {trained.run}"
-    yield f"{trained.model} at {trained.size} pixels, from epoch {trained.best_epoch}."
+    if trained.tried:
+        keys = trained.tried[0].values
+        rows = (
+            [*map(_short, trial.values.values()), f"{trial.auc:.4f}"] for trial in trained.tried
+        )
+        yield f"\n{table([*keys, 'AUC'], rows)}\n"
+    epoch = f"from epoch {trained.best_epoch}" if trained.best_epoch else "with no new training"
+    yield f"{trained.model} at {trained.size} pixels, {epoch}."
+    if masks := trained.segmentation:
+        yield (
+            f"Its U-Net has Dice {masks.dice:.3f} and IoU {masks.iou:.3f} on {masks.images:,} "
+            "validation masks."
+        )
     yield f"It flags {trained.positive_class} from a probability of {trained.threshold:.3g}.\n"
-    yield scores_table(trained.validation, "Validation")
+    yield scores_table(trained.validation, "Out of fold" if trained.folds else "Validation")
+
+
+def _short(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
 def _lines(trained: "Trained") -> Iterator[str]:
     yield from training_lines(trained)
-    yield "\nThese images chose the epoch and the threshold. `evaluate` uses the test split."
+    yield "\nThese images made the choices, such as the threshold. `evaluate` uses the test split."
     yield trained.notice
 
 
@@ -37,26 +61,55 @@ def train(
         str | None, Option(help=f"See `edge-derm models`.  [default: {DEFAULT_MODEL}]")
     ] = None,
     size: Annotated[
-        int | None, Option(help=f"The input's side in pixels.  [default: {DEFAULT_SIZE}]")
+        int | None, Option(help="The input's side in pixels.  [default: the model's own]")
+    ] = None,
+    head: Annotated[str | None, Option(help="Such as svm. See `edge-derm models`.")] = None,
+    task: Annotated[str | None, Option(help=f"{TASK_HELP}  [default: melanoma]")] = None,
+    recipe: Annotated[
+        str | None, Option(help="A paper's name, or a TOML file.  [default: edge-derm's own]")
     ] = None,
     epochs: Annotated[
         int | None, Option(help=f"Passes over the training images.  [default: {Recipe.epochs}]")
     ] = None,
-    task: Annotated[str | None, Option(help=f"{TASK_HELP}  [default: melanoma]")] = None,
+    batch_size: Annotated[
+        int | None, Option(help=f"On each device.  [default: {Recipe.batch_size}]")
+    ] = None,
     sensitivity: Annotated[
         float | None, Option(help="What the threshold reaches on validation.  [default: 0.9]")
     ] = None,
     seed: Annotated[
         int | None, Option(help="For training; the split does not depend on it.  [default: 0]")
     ] = None,
+    folds: Annotated[
+        int | None, Option(metavar="K", help="Cross-validate, and set the threshold by that.")
+    ] = None,
+    search: Annotated[
+        int | None, Option(metavar="N", help="Try this many settings, and keep the best.")
+    ] = None,
     pretrained: Annotated[
         bool, Option(help="Start from ImageNet weights, which are downloaded once.")
     ] = True,
     weights: Annotated[
-        Path | None, Option(help="The backbone's weights as .safetensors, instead of a download.")
+        list[Path] | None, Option(help="The backbone's weights in a file, instead of a download.")
     ] = None,
-    device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
-    precision: Annotated[str, Option(help="auto (mixed where that is faster) or fp32.")] = "auto",
+    from_run: Annotated[
+        Path | None,
+        Option("--from", metavar="RUN", help="Fine-tune a run. With --epochs 0, recalibrate it."),
+    ] = None,
+    segmenter: Annotated[
+        Path | None, Option(metavar="RUN", help="For hybrid without masks: take this run's U-Net.")
+    ] = None,
+    classes: Annotated[
+        str | None, Option(help="For a model trained elsewhere: its outputs, as benign,melanoma.")
+    ] = None,
+    mean: Annotated[str | None, Option(help="That model's means, as 0.485,0.456,0.406.")] = None,
+    std: Annotated[str | None, Option(help="That model's standard deviations.")] = None,
+    unseen: Annotated[
+        bool, Option("--unseen", help="That model was trained on none of these patients.")
+    ] = False,
+    device: DeviceOption = "auto",
+    devices: Annotated[int, Option(help="How many GPUs, or CPU processes, train together.")] = 1,
+    precision: PrecisionOption = "auto",
     out: Annotated[
         Path | None, Option(help="The run folder.  [default: a new one under runs/]")
     ] = None,
@@ -68,21 +121,10 @@ def train(
     **reading: Any,
 ) -> None:
     """Train a classifier, calibrate it and pick its threshold."""
-    with working(verbose):
-        trained = edge_derm.train(
-            data,
-            model=model,
-            size=size,
-            epochs=epochs,
-            task=task,
-            sensitivity=sensitivity,
-            seed=seed,
-            pretrained=pretrained,
-            weights=weights,
-            device=device,
-            precision=precision,
-            out=out,
-            resume=resume,
-            **reading,
-        )
-    show(trained, as_json, _lines)
+    options = passed_on(locals())
+    from edge_derm.training.job import is_follower
+
+    with working(verbose, speaks=not is_follower()):
+        trained = edge_derm.train(**options)
+    if not is_follower():
+        show(trained, as_json, _lines)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -44,10 +44,11 @@ class CachedImage:
 
 @dataclass(frozen=True)
 class PixelStack:
-    """Images of one size in the cache. Index it like an array of shape (n, size, size, 3)."""
+    """Images of one size in a file. Index it like an array of shape (n, size, size, 3)."""
 
     size: int
     slots: NDArray[np.intp]
+    file: Path
 
     def __len__(self) -> int:
         return len(self.slots)
@@ -56,17 +57,24 @@ class PixelStack:
         slots = self.slots[indices]
         # A mapping that stayed open would count every image ever read as this process's memory.
         shape = (int(slots.max()) + 1, self.size, self.size, 3)
-        return np.asarray(np.memmap(_pixel_file(self.size), np.uint8, "r", shape=shape)[slots])
+        return np.asarray(np.memmap(self.file, np.uint8, "r", shape=shape)[slots])
 
     def subset(self, indices: Sequence[int] | NDArray[np.intp]) -> "PixelStack":
-        return PixelStack(self.size, self.slots[indices])
+        return PixelStack(self.size, self.slots[indices], self.file)
 
     def batches(self, batch_size: int = 64) -> Iterator[Pixels]:
         return (self[start : start + batch_size] for start in range(0, len(self), batch_size))
 
 
 def stack(cached: Sequence[CachedImage], size: int) -> PixelStack:
-    return PixelStack(size, np.array([image.slot for image in cached], np.intp))
+    return PixelStack(size, np.array([image.slot for image in cached], np.intp), _pixel_file(size))
+
+
+def derived_stack(images: Iterable[Pixels], size: int, file: Path) -> PixelStack:
+    """Images that were computed rather than read, kept in a file of their own."""
+    with file.open("wb") as output:
+        count = sum(bool(output.write(image.tobytes())) for image in images)
+    return PixelStack(size, np.arange(count), file)
 
 
 def _pixel_file(size: int) -> Path:

@@ -64,7 +64,8 @@ class Inventory:
         pictures = [file for file in files if is_image_name(file)]
         self.other_files = [file for file in files if not is_image_name(file)]
         self.images = without_masks(pictures, root)
-        self.masks = len(pictures) - len(self.images)
+        self.mask_files = sorted(set(pictures).difference(self.images))
+        self.masks = len(self.mask_files)
         self._by_stem: dict[str, list[tuple[Path, ImageName]]] = defaultdict(list)
         self._by_number: dict[str, list[tuple[Path, ImageName]]] = defaultdict(list)
         self._folders: set[str] = set()

@@ -1,21 +1,19 @@
-"""A timm backbone with a linear head, and the input scaling that an int8 file can do exactly."""
+"""What every model is: a scaling of the pixels, a body that gives features, and a linear head."""
 
+import pkgutil
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
-import timm
 import torch
-from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from edge_derm.errors import UserError
-from edge_derm.images import Pixels
+from edge_derm.models.inputs import CENTRE_BYTE, USUAL_SPREAD, renormalisation
+from edge_derm.models.registry import ModelSpec
 
-# All channels are centred on this byte and share one scale. Normalisation is then no more than
-# the scale and zero point of the input tensor: it adds no rounding error,
-# and the first convolution's zero padding means the same in PyTorch and in the file.
-CENTRE_BYTE = 128
+Normalisation = tuple[Sequence[float], Sequence[float]]
+"""The mean and the standard deviation of red, green and blue, for pixels in [0, 1]."""
 
 
 class Network(nn.Module):
@@ -24,11 +22,19 @@ class Network(nn.Module):
     def __init__(self, backbone: nn.Module, features: int, classes: int) -> None:
         super().__init__()
         self.backbone = backbone
-        self.head = nn.Linear(features, classes)
+        self.head = blank_head(features, classes)
 
     def forward(self, x: Tensor) -> Tensor:
         logits: Tensor = self.head(self.backbone(x))
         return logits
+
+
+def blank_head(features: int, classes: int) -> nn.Linear:
+    """A random head would send large, meaningless gradients through the pretrained layers."""
+    head = nn.Linear(features, classes)
+    nn.init.zeros_(head.weight)
+    nn.init.zeros_(head.bias)
+    return head
 
 
 class Classifier(nn.Module):
@@ -55,38 +61,29 @@ class Classifier(nn.Module):
         return logits
 
 
-def as_images(pixels: Pixels, device: torch.device | str = "cpu") -> Tensor:
-    """uint8 NHWC pixels as float NCHW in [0, 1], channels-last in memory."""
-    return torch.tensor(pixels, device=device).permute(0, 3, 1, 2) / 255
-
-
-def _backbone(name: str, size: int, weights: Path | None) -> nn.Module:
-    config = timm.get_pretrained_cfg(name)
-    options: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size else {}
-    if not weights:
-        return timm.create_model(name, num_classes=0, **options)
-    options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
-    try:
-        return timm.create_model(name, pretrained=True, num_classes=0, **options)
-    except (RuntimeError, KeyError, SafetensorError) as error:
-        raise UserError(f"{weights} is damaged, or does not hold weights of {name}.") from error
-
-
 def build_classifier(
-    backbone: str, classes: int, size: int, weights: Path | None = None
+    model: ModelSpec,
+    classes: int,
+    size: int,
+    weights: Sequence[Path] = (),
+    normalisation: Normalisation | None = None,
 ) -> Classifier:
-    """In eval mode. `weights` are the backbone's; without them it starts at random."""
+    """In eval mode. `weights` are the backbones'; without them it starts at random.
+
+    A `normalisation` is for a backbone that must see exactly what it was trained on elsewhere.
+    """
+    builder = pkgutil.resolve_name(f"{__package__}.{model.builder}")
+    files = [weights[number] if weights else None for number in range(len(model.backbones))]
     try:
-        body: Any = _backbone(backbone, size, weights).eval()
+        body = builder(model.backbones, size, files).eval()
+        if normalisation:
+            body = nn.Sequential(renormalisation(*normalisation), body)
         with torch.no_grad():
             features = body(torch.zeros(1, 3, size, size)).shape[1]
     except (RuntimeError, AssertionError, ValueError) as error:
         raise UserError(
-            f"{backbone} cannot take images of {size} pixels: {error}\nTry another --size."
+            f"{model.name} cannot take images of {size} pixels: {error}\nTry another --size."
         ) from error
-    network = Network(body, features, classes)
-    # A random head would send large, meaningless gradients through the pretrained layers.
-    nn.init.zeros_(network.head.weight)
-    nn.init.zeros_(network.head.bias)
-    classifier = Classifier(network, fmean(body.pretrained_cfg["std"]), size)
+    spread = fmean(getattr(body, "pretrained_cfg", {}).get("std", [USUAL_SPREAD]))
+    classifier = Classifier(Network(body, features, classes), spread, size)
     return classifier.to(memory_format=torch.channels_last).eval()

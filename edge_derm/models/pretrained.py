@@ -1,48 +1,79 @@
-"""Finds a backbone's pretrained weights: in a file, in the local cache, or on the hub."""
+"""Finds a model's pretrained weights: in files, in the local cache, or on the network."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import huggingface_hub as hub
 import timm
+import torch
 
 from edge_derm import progress
 from edge_derm.errors import UserError
+from edge_derm.models.registry import ModelSpec
 
 _FILE = "model.safetensors"
 
 
-def _from_hub(repository: str) -> Path:
-    # Weights that are already here open no connection, not even to look for newer ones.
-    if isinstance(cached := hub.try_to_load_from_cache(repository, _FILE), str):
-        return Path(cached)
+@contextmanager
+def _downloading(name: str, source: str) -> Iterator[None]:
     try:
-        with progress.task(f"Downloading the weights of {repository}"):
-            # This fails at once without a network, where the download would retry for a minute.
-            hub.get_hf_file_metadata(hub.hf_hub_url(repository, _FILE))
-            return Path(hub.hf_hub_download(repository, _FILE))
-    # The hub's client and its HTTP library each have exceptions of their own.
+        with progress.task(f"Downloading the weights of {name}"):
+            yield
+    # The clients and their HTTP libraries each have exceptions of their own.
     except Exception as error:
         raise UserError(
-            f"The pretrained weights could not be downloaded ({type(error).__name__}).\n"
-            f"Check the connection, or fetch {_FILE} from https://huggingface.co/{repository} and "
-            "pass --weights FILE, "
+            f"The pretrained weights of {name} could not be downloaded ({type(error).__name__}).\n"
+            f"Check the connection, or fetch {source} and pass --weights FILE, "
             "or train from scratch with --no-pretrained."
         ) from error
 
 
-def pretrained_weights(backbone: str, given: Path | None) -> Path:
-    """Always a safetensors file, since nothing is unpickled."""
-    if given:
-        if not (given.is_file() and given.suffix == ".safetensors"):
-            raise UserError(
-                f"--weights needs a .safetensors file of {backbone}'s weights, and {given} is not "
-                "one."
-            )
-        return given
+def _from_hub(backbone: str) -> Path:
     config = timm.get_pretrained_cfg(backbone)
     if not (config and config.hf_hub_id):
         raise UserError(
             f"timm has no pretrained weights for {backbone}.\n"
             "Pass --weights FILE or --no-pretrained."
         )
-    return _from_hub(config.hf_hub_id)
+    repository = config.hf_hub_id
+    # Weights that are already here open no connection, not even to look for newer ones.
+    if isinstance(cached := hub.try_to_load_from_cache(repository, _FILE), str):
+        return Path(cached)
+    with _downloading(backbone, f"{_FILE} from https://huggingface.co/{repository}"):
+        # This fails at once without a network, where the download would retry for a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(repository, _FILE))
+        return Path(hub.hf_hub_download(repository, _FILE))
+
+
+def _from_torchvision(backbone: str) -> Path:
+    from torchvision.models import get_model_weights
+
+    url = get_model_weights(backbone)["DEFAULT"].url
+    file = Path(torch.hub.get_dir(), "checkpoints", url.rpartition("/")[2])
+    if not file.is_file():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with _downloading(backbone, url):
+            # The file's name ends in the start of its SHA-256.
+            torch.hub.download_url_to_file(url, str(file), file.stem.rpartition("-")[2], False)
+    return file
+
+
+def pretrained_weights(model: ModelSpec, given: Sequence[Path]) -> list[Path]:
+    """One file for each of the model's backbones."""
+    if not given:
+        return [
+            _from_torchvision(name) if name == "alexnet" else _from_hub(name)
+            for name in model.backbones
+        ]
+    if len(given) != len(model.backbones):
+        wanted = " and then for ".join(model.backbones)
+        raise UserError(
+            f"{model.name} takes --weights once for {wanted}."
+            if wanted
+            else f"{model.name} has no pretrained part. Leave --weights out."
+        )
+    for file in given:
+        if not file.is_file():
+            raise UserError(f"--weights needs a .safetensors or .pth file, and {file} is not one.")
+    return list(given)

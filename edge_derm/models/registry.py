@@ -7,14 +7,29 @@ from edge_derm.errors import unknown_name
 TIMM_PREFIX = "timm/"
 DEFAULT_MODEL = "mobilenetv4-small"
 DEFAULT_SIZE = 160
+PIPELINE = "ddcnn-f"
+
+_MOBILENETV2 = "mobilenetv2_100.ra_in1k"
+_XCEPTION = "legacy_xception.tf_in1k"
+_INCEPTION_RESNET = "inception_resnet_v2.tf_in1k"
+_PIPELINE_HEADS = ("gradient-boosting", "mlp", "bagging", "xgboost", "tree", "svm", "logistic")
 
 
 @dataclass(frozen=True)
 class ModelSpec:
     name: str
     backbone: str
-    """The architecture in timm, with the tag of its pretrained weights."""
+    """The pretrained networks in it, by their names in timm, joined by a plus."""
     description: str
+    size: int = DEFAULT_SIZE
+    builder: str = "backbones.timm_body"
+    """A function under `models` from (backbones, size, their weights) to what feeds the head."""
+    heads: tuple[str, ...] = ("softmax", "svm")
+    """The first is the default."""
+
+    @property
+    def backbones(self) -> list[str]:
+        return self.backbone.split("+") if self.backbone else []
 
 
 MODELS = {
@@ -23,12 +38,42 @@ MODELS = {
         ModelSpec(
             DEFAULT_MODEL,
             "mobilenetv4_conv_small.e2400_r224_in1k",
-            "The default: the quickest of these to train and to run. 2.5 M parameters.",
+            "The default: the quickest of these to train and to run.",
+        ),
+        ModelSpec("mobilenetv2", _MOBILENETV2, "The usual choice for phones."),
+        ModelSpec("alexnet", "alexnet", "From the iomt-cnn paper.", 227, "iomt_cnn.alexnet"),
+        ModelSpec("densenet121", "densenet121.ra_in1k", "From the iomt-cnn paper.", 224),
+        ModelSpec("xception", _XCEPTION, "From the xception paper.", 224, "xception.xception"),
+        ModelSpec(
+            "hybrid",
+            _INCEPTION_RESNET,
+            "U-Net, Inception-ResNet-v2 and a transformer. It trains on masks too.",
+            256,
+            "hybrid.hybrid",
         ),
         ModelSpec(
-            "mobilenetv2",
-            "mobilenetv2_100.ra_in1k",
-            "The usual choice for phones, to compare with. 2.2 M parameters.",
+            "hybrid-unmasked",
+            _INCEPTION_RESNET,
+            "hybrid without its U-Net.",
+            256,
+            "hybrid.unmasked",
+        ),
+        ModelSpec(
+            "skinnetx",
+            f"{_MOBILENETV2}+{_XCEPTION}",
+            "MobileNetV2 and Xception side by side.",
+            224,
+            "skinnetx.skinnetx",
+        ),
+        ModelSpec("inception-v3", "inception_v3.tv_in1k", "A baseline of skinnetx.", 224),
+        ModelSpec("resnet50v2", "resnetv2_50.a1h_in1k", "A baseline of skinnetx.", 224),
+        ModelSpec(
+            PIPELINE,
+            "",
+            "Two small networks, hair removal and ABCD features. `shrink` takes it to a phone.",
+            224,
+            "ddcnn_f.double_decker",
+            _PIPELINE_HEADS,
         ),
     )
 }

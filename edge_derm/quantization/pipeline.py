@@ -4,7 +4,7 @@ import copy
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 import numpy as np
@@ -13,7 +13,8 @@ from torch import Tensor
 
 from edge_derm.data.cache import PixelStack
 from edge_derm.data.samples import Sample
-from edge_derm.models.classifier import Classifier, as_images
+from edge_derm.models.classifier import Classifier
+from edge_derm.models.inputs import as_images
 from edge_derm.quantization.preparation import (
     equalise_channels,
     fold_batch_norms,
@@ -25,9 +26,9 @@ from edge_derm.quantization.rounding import round_weights
 from edge_derm.quantization.simulation import Simulation, simulate
 from edge_derm.training.augmentation import augment
 from edge_derm.training.checkpoint import snapshot
-from edge_derm.training.hardware import make_fabric, recycled_memory
-from edge_derm.training.loop import best_epoch, fit
-from edge_derm.training.recipe import Augmentation
+from edge_derm.training.hardware import recycled_memory
+from edge_derm.training.loop import fit, kept_epoch
+from edge_derm.training.recipe import ONE_CLINIC
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,9 @@ _CALIBRATION_IMAGES = 512
 _MOST_VALIDATION_IMAGES = 1200
 _BATCH_SIZE = 16
 # Stronger than in training: the file should also follow FP32 on another clinic's cameras.
-_OTHER_CAMERAS = Augmentation(brightness=0.3, contrast=0.3, saturation=0.3, white_balance=0.12)
+_OTHER_CAMERAS = replace(
+    ONE_CLINIC, brightness=0.3, contrast=0.3, saturation=0.3, white_balance=0.12
+)
 
 
 @dataclass(frozen=True)
@@ -102,8 +105,6 @@ def quantize(classifier: Classifier, images: QuantizationImages, qat: bool) -> S
 def _train_if_it_helps(lesson: Imitation) -> None:
     start, start_score = snapshot(lesson.module.state_dict()), lesson.validate()
     logger.info("Before QAT: %s", lesson.describe(start_score))
-    # bfloat16 has no more bits than the int8 that it would have to simulate.
-    history = fit(lesson, make_fabric("cpu", "fp32"), seed=0)
-    if best_epoch(history).validation_score < start_score:
+    if kept_epoch(fit(lesson, seed=0), lesson.recipe).validation_score < start_score:
         logger.info("No epoch of QAT did better than that, so the weights from before it are kept.")
         lesson.module.load_state_dict(start)

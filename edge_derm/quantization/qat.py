@@ -8,11 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge_derm.data.cache import PixelStack
-from edge_derm.models.classifier import as_images
+from edge_derm.models.inputs import as_images
 from edge_derm.quantization.simulation import Simulation
 from edge_derm.training.augmentation import augment
 from edge_derm.training.loop import Lesson
-from edge_derm.training.recipe import Augmentation
+from edge_derm.training.recipe import ONE_CLINIC, Recipe
+from edge_derm.training.team import alone
 
 _BATCH_SIZE = 32
 _MOST_STEPS_PER_EPOCH = 50
@@ -26,7 +27,7 @@ class Imitation(Lesson):
     """The ranges stay fixed, so the scales that are trained with are those of the file."""
 
     title = "Quantization-aware training"
-    epochs = 4
+    recipe = Recipe(epochs=4, batch_size=_BATCH_SIZE)
 
     def __init__(
         self,
@@ -36,7 +37,8 @@ class Imitation(Lesson):
         training: PixelStack,
         validation: PixelStack,
     ) -> None:
-        self.module = simulation.network
+        # bfloat16 has no more bits than the int8 that it would have to simulate.
+        self.module, self.team = simulation.network, alone("cpu", "fp32")
         self.steps_per_epoch = min(_MOST_STEPS_PER_EPOCH, max(1, len(training) // _BATCH_SIZE))
         self._round_input = simulation.input.rounded
         self._teacher, self._normalise = teacher, normalise
@@ -59,7 +61,7 @@ class Imitation(Lesson):
         for step, rows in enumerate(order[: self.steps_per_epoch]):
             images = as_images(self._training[rows.numpy()])
             if step % 2:
-                images = augment(images, Augmentation(), generator)
+                images = augment(images, ONE_CLINIC, generator)
             with torch.no_grad():
                 x = self._round_input(self._normalise(images))
                 expected = self._teacher(x).log_softmax(dim=1)

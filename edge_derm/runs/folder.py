@@ -3,9 +3,9 @@
 import hashlib
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +15,9 @@ from edge_derm.data.samples import Sample
 from edge_derm.errors import UserError
 from edge_derm.files import is_occupied
 from edge_derm.metadata import ModelInfo
-from edge_derm.runs.record import RunRecord
-from edge_derm.runs.split_file import read_split
+from edge_derm.models.registry import ANY_TIMM_MODEL, MODELS
+from edge_derm.runs.record import Plan, RunRecord
+from edge_derm.runs.split_file import read_split, write_split
 
 if TYPE_CHECKING:
     from edge_derm.models.classifier import Classifier
@@ -26,6 +27,7 @@ RECORD = "run.json"
 SPLIT = "split.csv"
 WEIGHTS = "weights.safetensors"
 HISTORY = "history.json"
+INHERITED = "inherited.csv"
 EXPORTS = "exports"
 # Only while training is unfinished:
 PLAN = "plan.json"
@@ -65,6 +67,23 @@ class Run:
     def samples(self) -> list[Sample]:
         return read_split(self.path / SPLIT, self.record.data.fingerprint)
 
+    @cached_property
+    def inherited(self) -> list[Sample]:
+        return read_inherited(self.path, self.record)
+
+    @property
+    def seen(self) -> list[Sample]:
+        """What this run, or one that it came from, was trained or tuned on."""
+        return [sample for sample in self.samples if sample.split != "test"] + self.inherited
+
+    def require_no_leak(self) -> None:
+        if self.record.leak:
+            raise UserError(
+                f"{self.path} follows a paper's leaking protocol ({self.record.leak}), so its test "
+                "split proves nothing.\nUse the run that `reproduce` made without the leak, or "
+                "`edge-derm train`."
+            )
+
     def samples_in(self, split: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.split == split]
 
@@ -72,17 +91,52 @@ class Run:
         """A fresh copy of the FP32 model, in eval mode."""
         from safetensors.torch import load
 
-        from edge_derm.models.classifier import build_classifier
-
         path, record = self.path / WEIGHTS, self.record
         weights = path.read_bytes() if path.is_file() else b""
         if weights_id(weights) != record.id:
             raise UserError(
                 f"{path} is missing, cut short or changed. Restore it from a copy of the run."
             )
-        classifier = build_classifier(record.backbone, len(record.classes), record.size)
+        classifier = blank_classifier(record)
         classifier.load_state_dict(load(weights))
         return classifier
+
+
+def blank_classifier(plan: Plan) -> "Classifier":
+    """The plan's model, before any weights are loaded."""
+    from edge_derm.models.classifier import build_classifier
+
+    model = replace(MODELS.get(plan.model, ANY_TIMM_MODEL), name=plan.model, backbone=plan.backbone)
+    return build_classifier(model, len(plan.classes), plan.size, normalisation=plan.normalisation)
+
+
+def read_inherited(folder: Path, plan: Plan) -> list[Sample]:
+    fingerprint = plan.inherited_fingerprint
+    return read_split(folder / INHERITED, fingerprint) if fingerprint else []
+
+
+def checkpoints_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob(CHECKPOINT.replace(".", "*.")))
+
+
+def require_unused(folder: Path) -> None:
+    """A run that was stopped before its first checkpoint has nothing to lose."""
+    if checkpoints_in(folder) and not (folder / RECORD).exists():
+        raise UserError(
+            f"{folder} holds an unfinished run.\nGo on with --resume, or pick another --out."
+        )
+    if (folder / RECORD).exists() or not (folder / PLAN).exists():
+        require_free(folder)
+
+
+def begin_run(
+    folder: Path, plan: Plan, samples: Sequence[Sample], inherited: Sequence[Sample]
+) -> None:
+    require_unused(folder)
+    plan.write(folder / PLAN)
+    write_split(folder / SPLIT, samples)
+    if inherited:
+        write_split(folder / INHERITED, inherited)
 
 
 def open_run(path: Path) -> Run:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -11,7 +11,7 @@ from edge_derm.files import write_whole
 from edge_derm.metadata import require_known_format
 from edge_derm.metrics.scores import Scores
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class DataRecord(BaseModel):
@@ -22,6 +22,28 @@ class DataRecord(BaseModel):
     licence: str
     images: dict[str, int]
     """By split."""
+
+
+class Parent(BaseModel):
+    """A run that this one started from, took its U-Net from, or was distilled from."""
+
+    role: Literal["start", "segmenter", "teacher"]
+    name: str
+    id: str
+    model: str
+
+
+class Segmentation(BaseModel):
+    """The U-Net's mean overlap with the masks of the validation images."""
+
+    dice: float
+    iou: float
+    images: int
+
+
+class Trial(BaseModel):
+    values: dict[str, Any]
+    auc: float
 
 
 class Plan(BaseModel):
@@ -41,6 +63,18 @@ class Plan(BaseModel):
     target_sensitivity: float
     recipe: dict[str, Any]
     data: DataRecord
+    head: str = "softmax"
+    normalisation: tuple[tuple[float, ...], tuple[float, ...]] | None = None
+    """The mean and standard deviation of a model that was trained elsewhere."""
+    trains_unet: bool = False
+    folds: int = 0
+    trials: int = 0
+    search: dict[str, Any] | None = None
+    parents: list[Parent] = []
+    inherited_fingerprint: str | None = None
+    """Of the images that the parents were trained or tuned on."""
+    leak: str | None = None
+    """How test images reached training, in a run that follows a paper's own protocol."""
 
     def write(self, path: Path) -> None:
         write_whole(path, self.model_dump_json(indent=1).encode("utf-8"))
@@ -66,6 +100,9 @@ class RunRecord(Plan):
     threshold: float
     best_epoch: int
     validation: Scores
+    """With folds, of the out-of-fold scores."""
+    segmentation: Segmentation | None = None
+    tried: list[Trial] = []
     notice: str
     hardware: str
     versions: dict[str, str]

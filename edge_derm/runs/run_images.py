@@ -23,10 +23,13 @@ def _by_content(paths: Sequence[Path]) -> dict[str, Path]:
     }
 
 
+def data_folders(plan: Plan, data: Sequence[Path]) -> list[Path]:
+    """`data` if the user gave it, and otherwise where the run was trained."""
+    return [data_folder(path) for path in data] or [Path(folder) for folder in plan.data.folders]
+
+
 def find_pixels(samples: Sequence[Sample], plan: Plan, data: Sequence[Path] = ()) -> PixelStack:
-    """Look in `data` if the user gave it, and otherwise where the run was trained."""
-    size = plan.size
-    folders = [data_folder(path) for path in data] or [Path(folder) for folder in plan.data.folders]
+    size, folders = plan.size, data_folders(plan, data)
     found = _by_content([folder / sample.image for folder in folders for sample in samples])
     if any(sample.sha256 not in found for sample in samples):
         found = _by_content([image for folder in folders for image in Inventory(folder).images])

@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 
 from edge_derm.images import Pixels
-from edge_derm.models.classifier import as_images
+from edge_derm.models.inputs import as_images
 from edge_derm.runs.folder import WEIGHTS, Run
 from edge_derm.runtimes.runner import Runner
 

@@ -1,4 +1,4 @@
-"""Random changes of viewpoint and colour, applied to a whole batch on its own device."""
+"""Random changes of viewpoint, focus and colour, applied to a whole batch on its own device."""
 
 import math
 
@@ -9,44 +9,82 @@ from torch.nn import functional
 from edge_derm.training.recipe import Augmentation
 
 _LUMA = (0.299, 0.587, 0.114)
+_MILD_STRENGTH = 0.3
+_BLUR = torch.tensor([1.0, 2, 3, 2, 1]) / 9
 
 
-def _placements(limits: Augmentation, count: int, generator: Generator) -> Tensor:
-    """Matrices (N, 3, 2) from a view's (x, y, 1) to the source image's (x, y)."""
-    turn, zoom, stretch, flip, dx, dy = torch.rand(6, count, generator=generator) * 2 - 1
+class _Dice:
+    """Random numbers, a row for each image. Drawn on the CPU, so every device gets the same."""
+
+    def __init__(self, count: int, mild_share: float, generator: Generator) -> None:
+        self._count, self._generator = count, generator
+        self.strength = torch.where(self.share() < mild_share, _MILD_STRENGTH, 1)
+
+    def share(self, columns: int = 1) -> Tensor:
+        return torch.rand(self._count, columns, generator=self._generator)
+
+    def signed(self, limit: float = 1, columns: int = 1) -> Tensor:
+        return limit * (2 * self.share(columns) - 1)
+
+    def factor(self, limit: float, columns: int = 1) -> Tensor:
+        return torch.exp(self.strength * self.signed(limit, columns))[:, None]
+
+
+def _points(images: Tensor) -> Tensor:
+    """(x, y, 1) of every pixel, from -1 to 1."""
+    size = images.shape[-1]
+    side = (torch.arange(size, device=images.device) * 2 + 1) / size - 1
+    x, y = torch.meshgrid(side, side, indexing="xy")
+    return torch.stack([x, y, torch.ones_like(x)], dim=-1).view(1, -1, 3)
+
+
+def _move(images: Tensor, limits: Augmentation, dice: _Dice) -> Tensor:
     widest, closest = (math.log(limit) for limit in limits.zoom)
-    reach = torch.exp(-(widest + (closest - widest) * (zoom + 1) / 2))
-    reach_x = reach * torch.exp(stretch * limits.stretch / 2) * torch.where(flip < 0, -1, 1)
-    reach_y = reach * torch.exp(-stretch * limits.stretch / 2)
-    cos, sin = torch.cos(turn * math.pi), torch.sin(turn * math.pi)
-    rows = [reach_x * cos, reach_x * sin, -reach_y * sin, reach_y * cos]
-    return torch.stack([*rows, 2 * limits.shift * dx, 2 * limits.shift * dy], dim=1).view(-1, 3, 2)
+    reach = torch.exp(-dice.strength * (widest + (closest - widest) * dice.share()))
+    stretch, turn = dice.signed(limits.stretch / 2), dice.signed(limits.rotation_degrees).deg2rad()
+    reach_x = reach * stretch.exp() * torch.where(dice.share() < limits.flip_horizontal / 2, -1, 1)
+    reach_y = reach / stretch.exp() * torch.where(dice.share() < limits.flip_vertical / 2, -1, 1)
+    rows = [reach_x * turn.cos(), reach_x * turn.sin(), -reach_y * turn.sin(), reach_y * turn.cos()]
+    placements = torch.cat([*rows, dice.signed(2 * limits.shift, 2)], dim=1).view(-1, 3, 2)
+    grid = (_points(images) @ placements.to(images.device)).unflatten(1, images.shape[2:])
+    # Interpolating would make training pictures softer than any that the model is later shown.
+    return functional.grid_sample(images, grid, "nearest", "reflection", align_corners=False)
 
 
-def _colours(limits: Augmentation, count: int, generator: Generator) -> tuple[Tensor, Tensor]:
-    """All colour changes as one 3 by 3 matrix per image, and the share of mean grey to add."""
+def _refocus(images: Tensor, amounts: Tensor) -> None:
+    """An amount of 1 blurs, and -1 sharpens."""
+    kernel = torch.outer(_BLUR, _BLUR).expand(3, 1, -1, -1).to(images.device)
+    blurred = functional.conv2d(functional.pad(images, [2] * 4, "replicate"), kernel, groups=3)
+    images.lerp_(blurred, amounts.view(-1, 1, 1, 1).to(images.device)).clamp_(0, 1)
 
-    def factor(limit: float, channels: int = 1) -> Tensor:
-        return torch.exp(limit * (torch.rand(count, 1, channels, generator=generator) * 2 - 1))
 
-    saturation, contrast = factor(limits.saturation), factor(limits.contrast)
-    gain = factor(limits.brightness) * factor(limits.white_balance, channels=3)
+def _recolour(pixels: Tensor, limits: Augmentation, dice: _Dice) -> Tensor:
+    """From (images, 3, pixels) to (images, pixels, 3), with one matrix for all linear changes."""
+    if limits.gamma:
+        pixels = pixels.clamp(min=1e-3).log_().mul_(dice.factor(limits.gamma).to(pixels)).exp_()
+    saturation, contrast = dice.factor(limits.saturation), dice.factor(limits.contrast)
+    gain = dice.factor(limits.brightness) * dice.factor(limits.white_balance, columns=3)
     mixing = saturation * torch.eye(3) + (1 - saturation) * torch.tensor(_LUMA).view(3, 1)
-    return mixing * contrast * gain, (1 - contrast) * gain
+    offset = ((1 - contrast) * gain).to(pixels) * pixels.mean(dim=(1, 2), keepdim=True)
+    return torch.baddbmm(offset, pixels.transpose(1, 2), (mixing * contrast * gain).to(pixels))
 
 
 def augment(images: Tensor, limits: Augmentation, generator: Generator) -> Tensor:
-    """Turn float NCHW images in [0, 1] into new views, channels-last."""
-    count, size, device = len(images), images.shape[-1], images.device
-    side = (torch.arange(size, device=device) * 2 + 1) / size - 1
-    x, y = torch.meshgrid(side, side, indexing="xy")
-    points = torch.stack([x, y, torch.ones_like(x)], dim=-1).view(1, -1, 3)
-    grid = (points @ _placements(limits, count, generator).to(device)).view(count, size, size, 2)
-    # Interpolating would make training pictures softer than any that the model is later shown.
-    views = functional.grid_sample(images, grid, "nearest", "reflection", align_corners=False)
+    """Turn float NCHW images in [0, 1], which come in random order, into new views.
 
-    pixels = views.flatten(2)
-    mixing, grey_share = (part.to(device) for part in _colours(limits, count, generator))
-    offset = grey_share * pixels.mean(dim=(1, 2), keepdim=True)
-    recoloured = torch.baddbmm(offset, pixels.transpose(1, 2), mixing).clamp_(0, 1)
-    return recoloured.view(count, size, size, 3).permute(0, 3, 1, 2)
+    A fourth channel is a mask: it moves with its image, and is otherwise left alone.
+    """
+    count, dice = len(images), _Dice(len(images), limits.mild, generator)
+    views, masks = _move(images, limits, dice).tensor_split([3], dim=1)
+    if first := round(count * limits.refocused):
+        _refocus(views[:first], dice.signed()[:first])
+    pixels = _recolour(views.flatten(2), limits, dice)
+    if limits.noise:
+        pixels += limits.noise * torch.randn_like(pixels)
+    if last := round(count * limits.vignetted):
+        radii = (1 + dice.signed(0.3)[-last:, None]).to(pixels)
+        pixels[-last:] *= (12 * (radii - _points(images)[..., :2].norm(dim=2, keepdim=True))).clamp(
+            0, 1
+        )
+    views = pixels.clamp_(0, 1).unflatten(1, images.shape[2:]).permute(0, 3, 1, 2)
+    return torch.cat([views, masks], dim=1) if masks.numel() else views

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 from torch import Tensor, nn
 
 from edge_derm.metrics.auc import Floats, Integers
@@ -13,10 +13,10 @@ _SCALE_LIMITS = (0.05, 20)
 
 
 @torch.no_grad()
-def calibrate(head: nn.Linear, logits: Tensor, labels: Integers) -> None:
+def calibrate(head: nn.Linear, logits: Tensor, labels: Integers) -> Floats:
     """Fit a scale and a shift per class to held-out images, and fold them into `head`.
 
-    The shift also undoes the oversampling of rare classes.
+    The shift also undoes the oversampling of rare classes. Gives those images' new probabilities.
     """
     scores, classes = logits.double().numpy(), logits.shape[1]
     # Softened targets keep the fit finite when a few images happen to separate perfectly.
@@ -35,3 +35,4 @@ def calibrate(head: nn.Linear, logits: Tensor, labels: Integers) -> None:
     # What all logits have in common does not change the probabilities, but would use up int8 range.
     head.weight.sub_(head.weight.mean(dim=0))
     head.bias.sub_(head.bias.mean())
+    return np.asarray(softmax(scale * scores + shifts, axis=1))

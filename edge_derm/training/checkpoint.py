@@ -1,9 +1,11 @@
-"""The state of an unfinished training, in one safetensors file."""
+"""What an unfinished training keeps in its folder, so that it can go on after a kill."""
 
 import json
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load, save
@@ -12,8 +14,11 @@ from torch.optim import Optimizer
 
 from edge_derm.errors import UserError
 from edge_derm.files import write_whole
+from edge_derm.training.team import Team
 
 Weights = dict[str, Tensor]
+Saved = tuple[Weights, dict[str, Any]]
+"""Tensors, and notes that JSON can hold."""
 
 
 @dataclass(frozen=True)
@@ -28,46 +33,82 @@ def snapshot(weights: Weights) -> Weights:
     return {name: tensor.detach().cpu().contiguous().clone() for name, tensor in weights.items()}
 
 
+@dataclass(frozen=True)
+class Checkpoint:
+    """One safetensors file. Each stage, fold and trial of a training has its own."""
+
+    team: Team
+    path: Path
+
+    def of(self, part: str) -> "Checkpoint":
+        return replace(self, path=self.path.with_stem(f"{self.path.stem}-{part}"))
+
+    def write(self, tensors: Weights, notes: dict[str, Any]) -> None:
+        if self.team.is_leader:
+            texts = {name: json.dumps(note) for name, note in notes.items()}
+            write_whole(self.path, save(snapshot(tensors), texts))
+
+    def _read(self) -> Saved | None:
+        if not self.path.exists():
+            return None
+        try:
+            with safe_open(self.path, "pt") as file:
+                notes = {name: json.loads(text) for name, text in (file.metadata() or {}).items()}
+            return load(self.path.read_bytes()), notes
+        except (SafetensorError, ValueError) as error:
+            raise UserError(
+                f"{self.path} is damaged. Remove it, and that part is trained again."
+            ) from error
+
+    def read(self) -> Saved | None:
+        return self.team.from_leader(self._read)
+
+    def remembered(self, work: Callable[[], Saved]) -> Saved:
+        """The result of `work`, which is only done if no earlier attempt finished it."""
+        if saved := self.read():
+            return saved
+        saved = work()
+        self.write(*saved)
+        return saved
+
+    def remove(self) -> None:
+        """With all its parts."""
+        if self.team.is_leader:
+            for file in self.path.parent.glob(f"{self.path.stem}[-.]*"):
+                file.unlink()
+
+
 @dataclass
 class TrainingState:
     module: nn.Module
     optimizer: Optimizer
     averaged: Weights
-    best: Weights
+    kept: Weights = field(default_factory=dict)
     history: list[Epoch] = field(default_factory=list)
 
-    def save(self, path: Path) -> None:
-        parts = {"module": self.module.state_dict(), "averaged": self.averaged, "best": self.best}
-        parts |= {
-            str(index): moments for index, moments in self.optimizer.state_dict()["state"].items()
-        }
+    def save(self, checkpoint: Checkpoint) -> None:
+        parts = {"module": self.module.state_dict(), "averaged": self.averaged, "best": self.kept}
+        parts |= {str(i): moments for i, moments in self.optimizer.state_dict()["state"].items()}
         tensors = {
             f"{part}/{name}": tensor
             for part, named in parts.items()
             for name, tensor in named.items()
         }
-        history = json.dumps([asdict(epoch) for epoch in self.history])
-        write_whole(path, save(snapshot(tensors), {"history": history}))
+        checkpoint.write(tensors, {"history": [asdict(epoch) for epoch in self.history]})
 
-    def restore(self, path: Path) -> None:
+    def restore(self, tensors: Weights, notes: dict[str, Any]) -> None:
+        self.history = [Epoch(**epoch) for epoch in notes["history"]]
         parts: dict[str, Weights] = defaultdict(dict)
-        try:
-            with safe_open(path, "pt") as file:
-                self.history = [Epoch(**epoch) for epoch in json.loads(file.metadata()["history"])]
-            for key, tensor in load(path.read_bytes()).items():
-                part, _, name = key.partition("/")
-                parts[part][name] = tensor
-        except SafetensorError as error:
-            raise UserError(
-                f"{path} is damaged, so this run cannot be resumed. Train again."
-            ) from error
+        for key, tensor in tensors.items():
+            part, _, name = key.partition("/")
+            parts[part][name] = tensor
         self.module.load_state_dict(parts.pop("module"))
-        self.best = parts.pop("best")
-        for name, tensor in parts.pop("averaged").items():
+        self.kept = parts.pop("best", {})
+        for name, tensor in parts.pop("averaged", {}).items():
             self.averaged[name].copy_(tensor)
         moments = {int(index): named for index, named in parts.items()}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         # The fused optimizer walks a parameter and its moments in memory order, so they must agree.
         for parameter, named in self.optimizer.state.items():
-            for name in named.keys() - {"step"}:
+            for name in [name for name, moment in named.items() if moment.ndim]:
                 named[name] = parameter.detach().clone().copy_(named[name])

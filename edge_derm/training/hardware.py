@@ -2,18 +2,19 @@
 
 import ctypes
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import torch
-from lightning_fabric import Fabric
-from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 
 from edge_derm.errors import UserError, unknown_name
-from edge_derm.machine import describe_machine
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+class OutOfMemory(UserError):
+    pass
 
 
 def _available() -> dict[str, bool]:
@@ -36,10 +37,10 @@ def _mixed_precision(device: str) -> str:
     return "32-true"
 
 
-def make_fabric(device: str = "auto", precision: str = "auto") -> Fabric:
+def choose_device(device: str) -> str:
     available = _available()
     if device == "auto":
-        device = next(name for name, present in available.items() if present)
+        return next(name for name, present in available.items() if present)
     if device not in available:
         raise unknown_name("device", device, ["auto", *available])
     if not available[device]:
@@ -47,20 +48,28 @@ def make_fabric(device: str = "auto", precision: str = "auto") -> Fabric:
             f"PyTorch finds no {device} device on this machine. Leave --device out to use what "
             "there is."
         )
+    return device
+
+
+def choose_precision(precision: str, device: str) -> str:
+    """In Fabric's words."""
     if precision not in ("auto", "fp32"):
         raise unknown_name("precision", precision, ["auto", "fp32"])
-    chosen: Any = _mixed_precision(device) if precision == "auto" else "32-true"
-    # Without the plugin, Fabric would take a SLURM job for a request to train on many machines.
-    return Fabric(accelerator=device, devices=1, precision=chosen, plugins=[LightningEnvironment()])
+    return _mixed_precision(device) if precision == "auto" else "32-true"
 
 
-def describe_hardware(fabric: Fabric) -> str:
-    name = (
-        torch.cuda.get_device_name(fabric.device)
-        if fabric.device.type == "cuda"
-        else describe_machine()
-    )
-    return f"{name}, {fabric.device.type}, {fabric.strategy.precision.precision}"
+@contextmanager
+def memory_explained(batch_size: int) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        # Only CUDA has an exception of its own for this.
+        if not re.search("out of memory|can't allocate memory|not enough memory", str(error)):
+            raise
+        raise OutOfMemory(
+            f"Memory ran out with batches of {batch_size} images.\nTry --batch-size "
+            f"{max(batch_size // 2, 2)}, a smaller --size, or a device that nothing else is using."
+        ) from error
 
 
 @contextmanager

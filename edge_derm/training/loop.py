@@ -1,47 +1,53 @@
-"""The one loop, for supervised training and for QAT.
-
-The learning rate stays constant after its warm-up, and what is validated and kept is a running
-average of the weights. That overfits less than letting the rate decay.
-"""
+"""The one loop: for classifiers, the U-Net, distillation and QAT."""
 
 import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 import torch
-from lightning_fabric import Fabric
 from torch import Tensor, nn
 
 from edge_derm import progress
 from edge_derm.errors import UserError
-from edge_derm.training.checkpoint import Epoch, TrainingState, Weights, snapshot
+from edge_derm.training.checkpoint import Checkpoint, Epoch, TrainingState, Weights, snapshot
+from edge_derm.training.depthwise import fast_depthwise
+from edge_derm.training.hardware import memory_explained, recycled_memory
+from edge_derm.training.optimisers import epochs_without_gain, make_optimiser, rate_factor
+from edge_derm.training.recipe import Recipe
+from edge_derm.training.team import Team
 
 logger = logging.getLogger(__name__)
 
-_WARM_UP_SHARE = 0.05
 _LARGEST_GRADIENT_NORM = 1.0
+
+
+class Diverged(UserError):
+    pass
 
 
 class Lesson(ABC):
     """What is learned, from which images, and how the result is judged."""
 
     title: str
+    team: Team
     module: nn.Module
-    epochs: int
+    recipe: Recipe
     steps_per_epoch: int
 
     @abstractmethod
     def parameter_groups(self) -> list[dict[str, Any]]:
-        """For AdamW, each with its `lr`."""
+        """Each with its `lr` and `weight_decay`."""
 
     @abstractmethod
-    def losses(self, forward: nn.Module, generator: torch.Generator) -> Iterator[Tensor]:
-        """One loss for each step. `forward` is `module`, on its device and in its precision."""
+    def losses(self, forward: nn.Module, order: torch.Generator) -> Iterator[Tensor]:
+        """One loss for each step. `forward` is `module`, on its device and in its precision.
+
+        `order` is the same in every process of the team, and torch's own generator is not.
+        """
 
     @abstractmethod
     def validate(self) -> float:
@@ -51,85 +57,121 @@ class Lesson(ABC):
     def describe(self, score: float) -> str: ...
 
 
-def best_epoch(history: list[Epoch]) -> Epoch:
+def kept_epoch(history: list[Epoch], recipe: Recipe) -> Epoch:
     """Of equals, the latest: a small validation set often cannot tell epochs apart."""
-    return max(reversed(history), key=lambda epoch: epoch.validation_score)
+    candidates = history if recipe.keep == "best" else history[-1:]
+    return max(reversed(candidates), key=lambda epoch: epoch.validation_score)
+
+
+def _seed(*numbers: int) -> int:
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0])
 
 
 def _floating(module: nn.Module) -> Weights:
-    return {
-        name: tensor for name, tensor in module.state_dict().items() if tensor.is_floating_point()
-    }
+    return {name: each for name, each in module.state_dict().items() if each.is_floating_point()}
 
 
 @contextmanager
 def _swapped_in(module: nn.Module, weights: Weights) -> Iterator[None]:
-    own = snapshot(module.state_dict())
+    live = module.state_dict()
+    own = {name: live[name].clone() for name in weights}
     module.load_state_dict(weights, strict=False)
     yield
-    module.load_state_dict(own)
+    module.load_state_dict(own, strict=False)
 
 
-def fit(lesson: Lesson, fabric: Fabric, seed: int, checkpoint: Path | None = None) -> list[Epoch]:
-    """Train, and leave the best epoch's averaged weights in `lesson.module`, on the CPU.
+class _Training:
+    def __init__(self, lesson: Lesson, seed: int) -> None:
+        self._lesson, self._seed, self._fabric = lesson, seed, lesson.team.fabric
+        # With float16, a fused optimizer would unscale the gradients itself, after the clipping.
+        fused = self._fabric.strategy.precision.precision != "16-mixed"
+        optimizer = make_optimiser(lesson.parameter_groups(), lesson.recipe, fused)
+        self._peak_rates = [group["lr"] for group in optimizer.param_groups]
+        self._forward, self._optimizer = self._fabric.setup(lesson.module, optimizer)
+        self._live = _floating(lesson.module)
+        averaged = self._live if lesson.recipe.stabilise else {}
+        self.state = TrainingState(
+            lesson.module, optimizer, {name: each.clone() for name, each in averaged.items()}
+        )
+
+    def _learn(self, loss: Tensor, step: int) -> None:
+        recipe, state = self._lesson.recipe, self.state
+        done_share = (step + 0.5) / (recipe.epochs * self._lesson.steps_per_epoch)
+        factor = rate_factor(recipe, state.history, done_share)
+        for group, peak in zip(state.optimizer.param_groups, self._peak_rates, strict=True):
+            group["lr"] = peak * factor
+        self._fabric.backward(loss)
+        if recipe.stabilise:
+            self._fabric.clip_gradients(
+                self._forward,
+                self._optimizer,
+                max_norm=_LARGEST_GRADIENT_NORM,
+                error_if_nonfinite=False,
+            )
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        if state.averaged:
+            # A running average over about the last quarter of the steps so far.
+            torch._foreach_lerp_(
+                list(state.averaged.values()), list(self._live.values()), 3 / (step + 3)
+            )
+
+    def run_epoch(self, advance: progress.Advance) -> None:
+        lesson, state, team = self._lesson, self.state, self._lesson.team
+        done, started = len(state.history), time.perf_counter()
+        # Each epoch has seeds of its own, so a resumed run goes on exactly as it would have.
+        torch.manual_seed(_seed(self._seed, done, team.rank + 1))
+        order = torch.Generator().manual_seed(_seed(self._seed, done, 0))
+        total = torch.zeros((), device=team.device)
+        first_step = done * lesson.steps_per_epoch
+        for step, loss in enumerate(lesson.losses(self._forward, order), first_step):
+            self._learn(loss, step)
+            total += loss.detach()
+            advance(1)
+        mean_loss = float(self._fabric.all_reduce(total)) / lesson.steps_per_epoch  # type: ignore[arg-type]
+        if not np.isfinite(mean_loss):
+            raise Diverged(
+                f"Training diverged in epoch {done + 1}. Try another --seed, or a recipe with a "
+                "lower learning_rate."
+            )
+        # Each process has batch norm statistics of its own.
+        team.take_leaders([*self._live.values(), *state.averaged.values()])
+        with _swapped_in(lesson.module, state.averaged), torch.no_grad():
+            score = lesson.validate()
+        state.history.append(Epoch(done + 1, mean_loss, score, time.perf_counter() - started))
+        if kept_epoch(state.history, lesson.recipe) is state.history[-1]:
+            state.kept = snapshot(state.averaged or self._live)
+
+
+def fit(
+    lesson: Lesson, seed: int, checkpoint: Checkpoint | None = None, until: int | None = None
+) -> list[Epoch]:
+    """Train, and leave the kept epoch's weights in `lesson.module`, on the CPU.
 
     With a `checkpoint`, the state is saved after each epoch, and training goes on from it.
+    `until` pauses it after that epoch.
     """
-    module = lesson.module.to(fabric.device)
-    # With float16, the fused optimizer would unscale the gradients itself, after they are clipped.
-    fused = fabric.strategy.precision.precision != "16-mixed"
-    adamw = torch.optim.AdamW(lesson.parameter_groups(), fused=fused)
-    peak_rates = [group["lr"] for group in adamw.param_groups]
-    forward, optimizer = fabric.setup(module, adamw)
-    live = _floating(module)
-    state = TrainingState(
-        module, adamw, {name: tensor.clone() for name, tensor in live.items()}, {}
-    )
-    if checkpoint and checkpoint.exists():
-        state.restore(checkpoint)
-    elif checkpoint:
-        state.save(checkpoint)
-
-    steps, step = (
-        lesson.epochs * lesson.steps_per_epoch,
-        len(state.history) * lesson.steps_per_epoch,
-    )
-    with progress.task(lesson.title, steps - step) as advance:
-        for epoch in range(len(state.history), lesson.epochs):
-            started = time.perf_counter()
-            # Each epoch has a seed of its own, so a resumed run goes on exactly as it would have.
-            torch.manual_seed(int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0]))
-            total_loss = torch.zeros((), device=fabric.device)
-            for loss in lesson.losses(forward, torch.default_generator):
-                for group, peak in zip(adamw.param_groups, peak_rates, strict=True):
-                    group["lr"] = peak * min((step + 0.5) / steps / _WARM_UP_SHARE, 1)
-                fabric.backward(loss)
-                fabric.clip_gradients(
-                    forward, optimizer, max_norm=_LARGEST_GRADIENT_NORM, error_if_nonfinite=False
-                )
-                optimizer.step()
-                optimizer.zero_grad()
-                # A running average over about the last quarter of the steps so far.
-                torch._foreach_lerp_(
-                    list(state.averaged.values()), list(live.values()), 3 / (step + 3)
-                )
-                total_loss += loss.detach()
-                step += 1
-                advance(1)
-            if not total_loss.isfinite():
-                raise UserError(
-                    f"Training diverged in epoch {epoch + 1}. Try another --seed or --model."
-                )
-
-            with _swapped_in(module, state.averaged), torch.no_grad():
-                score = lesson.validate()
-            mean_loss = float(total_loss) / lesson.steps_per_epoch
-            state.history.append(Epoch(epoch + 1, mean_loss, score, time.perf_counter() - started))
-            if best_epoch(state.history) is state.history[-1]:
-                state.best = snapshot(state.averaged)
-            if checkpoint:
-                state.save(checkpoint)
-            logger.info("Epoch %d of %d: %s", epoch + 1, lesson.epochs, lesson.describe(score))
-
-    module.cpu().eval().load_state_dict(state.best, strict=False)
+    recipe, team = lesson.recipe, lesson.team
+    with ExitStack() as setting:
+        setting.enter_context(memory_explained(recipe.batch_size))
+        setting.enter_context(team.holding(lesson.module))
+        if team.device.type == "cpu":
+            setting.enter_context(recycled_memory())
+            setting.enter_context(fast_depthwise(lesson.module))
+        training = _Training(lesson, seed)
+        state = training.state
+        if checkpoint and (saved := checkpoint.read()):
+            state.restore(*saved)
+        epochs = range(len(state.history), min(until or recipe.epochs, recipe.epochs))
+        with progress.task(lesson.title, len(epochs) * lesson.steps_per_epoch) as advance:
+            for done in epochs:
+                if 0 < recipe.patience <= epochs_without_gain(state.history):
+                    logger.info("Stopped early: no gain in %d epochs.", recipe.patience)
+                    break
+                training.run_epoch(advance)
+                if checkpoint:
+                    state.save(checkpoint)
+                score = lesson.describe(state.history[-1].validation_score)
+                logger.info("Epoch %d of %d: %s", done + 1, recipe.epochs, score)
+    lesson.module.eval().load_state_dict(state.kept, strict=False)
     return state.history

@@ -1,7 +1,7 @@
-"""The lesson of `train`: the task's classes, with the finer diagnoses as a second loss."""
+"""The lesson of `train`: the task's classes, the finer diagnoses, and any teacher's answers."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,16 +10,19 @@ from timm.models import group_parameters
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge_derm.data.cache import PixelStack
-from edge_derm.data.samples import Sample, rows_in, truth_of
-from edge_derm.models.classifier import Classifier, Network, as_images
-from edge_derm.runs.record import Plan
+from edge_derm.models.backbones import pretrained_parts
+from edge_derm.models.classifier import Classifier, Network, blank_head
 from edge_derm.training.augmentation import augment
+from edge_derm.training.examples import (
+    Examples,
+    count_steps,
+    draw_batches,
+    load_batches,
+    outputs_of,
+)
 from edge_derm.training.loop import Lesson
 from edge_derm.training.recipe import Recipe
-
-# With fewer, a small data set would end before its batch norm statistics had settled.
-_FEWEST_STEPS_PER_EPOCH = 8
+from edge_derm.training.team import Team
 
 
 class _TwoHeads(nn.Module):
@@ -28,9 +31,7 @@ class _TwoHeads(nn.Module):
     def __init__(self, network: Network, diagnoses: int) -> None:
         super().__init__()
         self.network = network
-        self.diagnosis_head = nn.Linear(network.head.in_features, diagnoses)
-        nn.init.zeros_(self.diagnosis_head.weight)
-        nn.init.zeros_(self.diagnosis_head.bias)
+        self.diagnosis_head = blank_head(network.head.in_features, diagnoses)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         features = self.network.backbone(x)
@@ -40,88 +41,84 @@ class _TwoHeads(nn.Module):
 def _freeze_first_stages(backbone: Any, count: int) -> None:
     if hasattr(backbone, "group_matcher"):
         stages = list(group_parameters(backbone, backbone.group_matcher(coarse=True)).values())
-        # Never more than a third, since some models report only a stem and a body.
-        for stage in stages[: min(count, len(stages) // 3)]:
+        # The last stage always learns: some models report only a stem and a body.
+        for stage in stages[: min(count, len(stages) - 2)]:
             for name in stage:
                 backbone.get_parameter(name).requires_grad_(False)
+
+
+def score_logits(logits: Tensor, examples: Examples, monitor: str = "auc") -> float:
+    """Higher is better."""
+    labels = torch.from_numpy(examples.truth.labels)
+    if monitor == "accuracy":
+        return float((logits.argmax(dim=1) == labels).double().mean())
+    if monitor == "loss":
+        return -float(functional.cross_entropy(logits, labels))
+    return examples.truth.auc(logits.double().softmax(dim=1).numpy()).value
 
 
 class Supervised(Lesson):
     title = "Training"
 
     def __init__(
-        self,
-        classifier: Classifier,
-        plan: Plan,
-        recipe: Recipe,
-        samples: Sequence[Sample],
-        pixels: PixelStack,
+        self, classifier: Classifier, recipe: Recipe, examples: Examples, team: Team
     ) -> None:
-        self._classifier, self._recipe = classifier, recipe
-        training, validation = rows_in("train", samples), rows_in("val", samples)
-        self._training_pixels, self._validation_pixels = (
-            pixels.subset(training),
-            pixels.subset(validation),
-        )
-        self.validation_truth = truth_of(
-            [samples[i] for i in validation], plan.classes, plan.positive_class
-        )
-        self._labels = torch.tensor([plan.classes.index(samples[i].label) for i in training])
+        self._classifier, self.recipe, self.team = classifier, recipe, team
+        self._training, self._validation = examples.of("train"), examples.of("val")
+        samples = self._training.samples
+        self._labels = torch.from_numpy(self._training.truth.labels)
         _, diagnoses, counts = np.unique(
-            [f"{samples[i].label} {samples[i].diagnosis}" for i in training],
+            [(s.label, s.diagnosis if recipe.diagnosis_loss else "") for s in samples],
+            axis=0,
             return_inverse=True,
             return_counts=True,
         )
         self._diagnoses = torch.from_numpy(diagnoses)
-        # A lesion counts once however often it was photographed, or it would be learned by heart.
-        cases = [(samples[i].group, samples[i].diagnosis) for i in training]
-        views = Counter(cases)
-        self._draw_weights = torch.from_numpy(
-            counts[diagnoses] ** -recipe.balance / [views[case] for case in cases]
-        )
-        _freeze_first_stages(classifier.network.backbone, recipe.frozen_stages)
+        self._draw_weights = torch.from_numpy(counts[diagnoses] ** -float(recipe.balance))
+        if recipe.count_lesions_once:
+            # However often it was photographed, or it would be learned by heart.
+            views = Counter((s.group, s.diagnosis) for s in samples)
+            self._draw_weights /= torch.tensor([views[s.group, s.diagnosis] for s in samples])
+        for part in pretrained_parts(classifier):
+            _freeze_first_stages(part, recipe.frozen_stages)
         self.module = _TwoHeads(classifier.network, len(counts))
-        self.epochs = recipe.epochs
-        self.steps_per_epoch = max(len(training) // recipe.batch_size, _FEWEST_STEPS_PER_EPOCH)
+        self.steps_per_epoch = count_steps(len(samples), recipe.batch_size, team)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        parameters, rate = (
-            [p for p in self.module.parameters() if p.requires_grad],
-            self._recipe.learning_rate,
-        )
+        recipe = self.recipe
+        pretrained = {p for part in pretrained_parts(self.module) for p in part.parameters()}
+        groups = defaultdict(list)
+        for parameter in (p for p in self.module.parameters() if p.requires_grad):
+            factor = 1 if parameter in pretrained else recipe.new_layer_factor
+            groups[parameter.ndim <= 1, factor].append(parameter)
         return [
             {
-                "params": [p for p in parameters if p.ndim > 1],
-                "lr": rate,
-                "weight_decay": self._recipe.weight_decay,
-            },
-            {"params": [p for p in parameters if p.ndim <= 1], "lr": rate, "weight_decay": 0},
+                "params": parameters,
+                "lr": recipe.learning_rate * factor,
+                "weight_decay": 0 if is_vector else recipe.weight_decay,
+            }
+            for (is_vector, factor), parameters in sorted(groups.items())
         ]
 
-    def losses(self, forward: nn.Module, generator: torch.Generator) -> Iterator[Tensor]:
-        self.module.train()
-        device = next(self.module.parameters()).device
-        draws = self.steps_per_epoch * self._recipe.batch_size
-        order = torch.multinomial(self._draw_weights, draws, replacement=True, generator=generator)
-        for rows in order.split(self._recipe.batch_size):
-            images = as_images(self._training_pixels[rows.numpy()], device)
-            views = augment(images, self._recipe.augmentation, generator)
-            logits, diagnosis_logits = forward(self._classifier.normalise(views))
-            loss = functional.cross_entropy(logits, self._labels[rows].to(device))
-            yield loss + functional.cross_entropy(
-                diagnosis_logits, self._diagnoses[rows].to(device)
-            )
+    def task_loss(self, logits: Tensor, rows: Tensor) -> Tensor:
+        return functional.cross_entropy(logits, self._labels[rows].to(logits.device))
 
-    @torch.no_grad()
-    def validation_logits(self) -> Tensor:
-        device = next(self.module.eval().parameters()).device
-        batches = self._validation_pixels.batches(32)
-        return torch.cat([self._classifier(as_images(batch, device)) for batch in batches]).cpu()
+    def losses(self, forward: nn.Module, order: torch.Generator) -> Iterator[Tensor]:
+        self.module.train()
+        recipe, device = self.recipe, self.team.device
+        batches = draw_batches(
+            self._draw_weights, self.steps_per_epoch, recipe.batch_size, self.team, order
+        )
+        loaded = load_batches(self._training.pixels, batches, device)
+        for rows, images in zip(batches, loaded, strict=True):
+            views = augment(images, recipe.augmentation, torch.default_generator)
+            logits, diagnosis_logits = forward(self._classifier.normalise(views))
+            finer = functional.cross_entropy(diagnosis_logits, self._diagnoses[rows].to(device))
+            yield self.task_loss(logits, rows) + recipe.diagnosis_loss * finer
 
     def validate(self) -> float:
-        return self.validation_truth.auc(
-            self.validation_logits().double().softmax(dim=1).numpy()
-        ).value
+        logits = outputs_of(self._classifier.eval(), self._validation.pixels, self.team)
+        return score_logits(logits, self._validation, self.recipe.monitor)
 
     def describe(self, score: float) -> str:
-        return f"validation AUC {score:.3f}"
+        return f"validation {self.recipe.monitor.replace('auc', 'AUC')} {abs(score):.3f}"

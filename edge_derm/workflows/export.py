@@ -65,6 +65,7 @@ def export(
     """
     goal, limits = find_target(target), Budget.parse(budget)
     source = open_run(Path(run)) if run else newest_run()
+    source.require_no_leak()
     logger.info("Exporting %s as %s.", source.path, goal.name)
     destination = _destination(source, goal, ptq, out)
     test_images = own_split(source, "test", as_paths(data))

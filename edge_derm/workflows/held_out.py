@@ -74,7 +74,7 @@ def unseen_images(
     left_out = None
     if run:
         tested = {sample.sha256 for sample in run.samples_in("test")}
-        seen = related_to(samples, [sample for sample in run.samples if sample.split != "test"])
+        seen = related_to(samples, run.seen)
         kept = [row for row in rows if not seen[row] or samples[row].sha256 in tested]
         left_out = len(samples) - len(kept)
     else:

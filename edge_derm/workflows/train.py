@@ -1,25 +1,25 @@
 """`train`: from labelled images to a calibrated FP32 run with its threshold."""
 
 import logging
-from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
-from edge_derm.data.cache import PixelStack
 from edge_derm.data.dataset import read_dataset, require_usable
-from edge_derm.data.samples import Reading, ReadOptions, Sample, fingerprint_of
+from edge_derm.data.samples import Reading, ReadOptions
 from edge_derm.data.splits import check_enough
-from edge_derm.data.tasks import find_task
 from edge_derm.errors import UserError, require_between
-from edge_derm.files import PathLike, Paths, as_paths, only_writer
+from edge_derm.files import PathLike, Paths, as_paths
 from edge_derm.metrics.scores import Scores
-from edge_derm.models.registry import DEFAULT_MODEL, DEFAULT_SIZE, find_model
 from edge_derm.runs import folder as runs
-from edge_derm.runs.record import DataRecord, Plan
-from edge_derm.runs.run_images import find_pixels
-from edge_derm.runs.split_file import read_split, write_split
-from edge_derm.training.recipe import Recipe, default_recipe
+from edge_derm.runs.lineage import inherit_splits
+from edge_derm.runs.record import Plan, Segmentation, Trial
+from edge_derm.runs.split_file import read_split
+from edge_derm.training.experiment import Experiment, read_experiment
+from edge_derm.training.job import Job, is_follower
+from edge_derm.workflows.own_model import Listed, OwnModel
+from edge_derm.workflows.planning import Design, Settings
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +36,9 @@ class Trained:
     threshold: float
     best_epoch: int
     validation: Scores
+    folds: int
+    segmentation: Segmentation | None
+    tried: list[Trial]
     notice: str
 
     def __fspath__(self) -> str:
@@ -48,27 +51,30 @@ class Trained:
         )
 
 
-@dataclass(frozen=True)
-class _Job:
-    folder: Path
-    plan: Plan
-    samples: list[Sample]
-    pixels: PixelStack
-    is_resumed: bool
-
-
 def train(
     data: Paths | None = None,
     *,
     model: str | None = None,
     size: int | None = None,
-    epochs: int | None = None,
+    head: str | None = None,
     task: str | None = None,
+    recipe: PathLike | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
     sensitivity: float | None = None,
     seed: int | None = None,
+    folds: int | None = None,
+    search: int | None = None,
     pretrained: bool = True,
-    weights: PathLike | None = None,
+    weights: Paths | None = None,
+    from_run: PathLike | None = None,
+    segmenter: PathLike | None = None,
+    classes: Listed = None,
+    mean: Listed = None,
+    std: Listed = None,
+    unseen: bool = False,
     device: str = "auto",
+    devices: int = 1,
     precision: str = "auto",
     out: PathLike | None = None,
     resume: bool = False,
@@ -78,153 +84,79 @@ def train(
 
     With `resume`, the unfinished run at `out`, or else the newest one, goes on from its last epoch.
     """
-    if weights and not pretrained:
-        raise UserError("--weights and --no-pretrained contradict each other. Give one of them.")
-    given = {
-        "model": model,
-        "size": size,
-        "epochs": epochs,
-        "task": task,
-        "sensitivity": sensitivity,
-        "seed": seed,
-    }
-    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    if not pretrained:
-        settings["pretrained"] = False
-    folder = Path(out) if out else None
-    if resume and not folder:
-        folder = next(iter(runs.folders_with(runs.PLAN)), None)
+    require_between("--devices", devices, 1, 64)
+    paths, options = as_paths(data), ReadOptions.of(reading)
+    settings = Settings(
+        model=model,
+        size=size,
+        head=head,
+        task=task,
+        epochs=epochs,
+        batch_size=batch_size,
+        sensitivity=sensitivity,
+        seed=seed,
+        folds=folds,
+        search=search,
+        pretrained=pretrained,
+        weights=as_paths(weights),
+        from_run=Path(from_run) if from_run else None,
+        segmenter=Path(segmenter) if segmenter else None,
+        own=OwnModel.of(classes, mean, std, unseen, options),
+    )
+    job = None
+    if not is_follower():
+        experiment = read_experiment(recipe) if recipe else Experiment()
+        folder = Path(out) if out else None
+        job = _job_to_resume(folder, paths, settings) if resume else None
+        job = job or _new_job(folder, paths, options, Design(settings, experiment), settings)
+    # Imported only now, so that a mistake in the data is told without the wait for torch.
+    from edge_derm.training.team import assembled
+    from edge_derm.training.work import work_on
 
-    if resume and folder and (folder / runs.RECORD).exists():
+    with assembled(device, precision, devices) as team:
+        return Trained.of(work_on(job, team, paths))
+
+
+def _job_to_resume(folder: Path | None, data: list[Path], settings: Settings) -> Job | None:
+    folder = folder or next(iter(runs.folders_with(runs.PLAN)), None)
+    if folder and (folder / runs.RECORD).exists():
         run = runs.open_run(folder)
-        _require_same_settings(settings, run.record, folder)
-        logger.info("%s has already finished.", folder)
-        return Trained.of(run)
-    if resume and folder and (folder / runs.CHECKPOINT).exists():
-        job = _resumed_job(folder, as_paths(data), settings)
-    elif resume and not data:
+        settings.require_same_as(run.record, folder)
+        return Job(folder, run.record, run.samples, run.inherited)
+    if folder and runs.checkpoints_in(folder):
+        plan = Plan.read(folder / runs.PLAN)
+        settings.require_same_as(plan, folder)
+        logger.info("Resuming %s.", folder)
+        samples = read_split(folder / runs.SPLIT, plan.data.fingerprint)
+        return Job(folder, plan, samples, runs.read_inherited(folder, plan))
+    if not data:
         raise UserError(
             "There is no unfinished run to resume.\nGive DATA to start one, or name it with --out."
         )
-    else:
-        if resume:
-            logger.info("There is no epoch to resume from, so training starts at the beginning.")
-        job = _new_job(folder, as_paths(data), ReadOptions.of(reading), **settings)
-    _work_on(job, Path(weights) if weights else None, device, precision)
-    return Trained.of(runs.open_run(job.folder))
-
-
-def _require_unused(folder: Path) -> None:
-    """A run that was stopped before its first checkpoint has nothing to lose."""
-    if (folder / runs.CHECKPOINT).exists():
-        raise UserError(
-            f"{folder} holds an unfinished run.\nGo on with --resume, or pick another --out."
-        )
-    barely_begun = (folder / runs.PLAN).exists() and not (folder / runs.RECORD).exists()
-    if not barely_begun:
-        runs.require_free(folder)
+    logger.info("There is no epoch to resume from, so training starts at the beginning.")
+    return None
 
 
 def _new_job(
-    folder: Path | None,
-    data: list[Path],
-    options: ReadOptions,
-    *,
-    model: str = DEFAULT_MODEL,
-    size: int = DEFAULT_SIZE,
-    epochs: int = Recipe.epochs,
-    task: str = "melanoma",
-    sensitivity: float = 0.9,
-    seed: int = 0,
-    pretrained: bool = True,
-) -> _Job:
-    require_between("--size", size, 32, 1024)
-    require_between("--epochs", epochs, 1, 100_000)
-    require_between("--sensitivity", sensitivity, 0.01, 1)
-    require_between("--seed", seed, 0, 2**32 - 1)
+    folder: Path | None, data: list[Path], options: ReadOptions, design: Design, settings: Settings
+) -> Job:
     if folder:
-        _require_unused(folder)
-    spec, goal = find_model(model), find_task(task)
-    dataset = read_dataset(data, goal, options, size)
-    check_enough(dataset.samples, goal, dataset.findings)
+        runs.require_unused(folder)
+    dataset = read_dataset(data, design.task, options, design.size)
+    dataset = replace(dataset, samples=inherit_splits(dataset.samples, design.earlier_samples))
+    check_enough(dataset.samples, design.task, dataset.findings)
     require_usable(dataset, options.skip_bad, splits_matter=True)
+    if settings.own:
+        settings.own.require_unseen(dataset)
     # In the order of their content, so that names and row order do not change the model.
     order = sorted(range(len(dataset.samples)), key=lambda row: dataset.samples[row].sha256)
     samples = [dataset.samples[row] for row in order]
-    plan = Plan(
-        model=spec.name,
-        backbone=spec.backbone,
-        pretrained=pretrained,
-        task=goal.name,
-        classes=goal.classes(sample.label for sample in samples),
-        positive_class=goal.positive_class,
-        size=size,
-        seed=seed,
-        target_sensitivity=sensitivity,
-        recipe=asdict(replace(default_recipe(pretrained), epochs=epochs)),
-        data=DataRecord(
-            fingerprint=fingerprint_of(samples),
-            folders=[str(root) for root in dataset.contents.roots],
-            kind=dataset.origin.kind,
-            licence=dataset.origin.licence,
-            images=Counter(sample.split for sample in samples),
-        ),
-    )
-    return _Job(
-        folder or runs.new_run_path(model),
+    plan = design.plan(samples, dataset)
+    return Job(
+        folder or runs.new_run_path(plan.model),
         plan,
         samples,
+        design.inherited,
         dataset.pixels.subset(order),
-        is_resumed=False,
+        partial(design.start, plan),
     )
-
-
-def _require_same_settings(settings: dict[str, Any], plan: Plan, folder: Path) -> None:
-    planned = dict(plan) | {"epochs": plan.recipe["epochs"], "sensitivity": plan.target_sensitivity}
-    for name, value in settings.items():
-        if value != planned[name]:
-            raise UserError(
-                f"{folder} was started with {name} {planned[name]}, and cannot go on with "
-                f"{value}.\n"
-                "Leave the option out, or train a new run."
-            )
-
-
-def _resumed_job(folder: Path, data: list[Path], settings: dict[str, Any]) -> _Job:
-    plan = Plan.read(folder / runs.PLAN)
-    _require_same_settings(settings, plan, folder)
-    samples = read_split(folder / runs.SPLIT, plan.data.fingerprint)
-    logger.info("Resuming %s.", folder)
-    return _Job(folder, plan, samples, find_pixels(samples, plan, data), is_resumed=True)
-
-
-def _work_on(job: _Job, weights: Path | None, device: str, precision: str) -> None:
-    # Imported only now, so that a mistake in the data is told without the wait for torch.
-    import torch
-
-    from edge_derm.models.classifier import build_classifier
-    from edge_derm.models.pretrained import pretrained_weights
-    from edge_derm.training.hardware import make_fabric
-    from edge_derm.training.new_run import carry_out
-
-    folder, plan, fabric = job.folder, job.plan, make_fabric(device, precision)
-    torch.manual_seed(plan.seed)
-    # The last thing that can fail before the folder exists. A checkpoint has its own weights.
-    start = (
-        pretrained_weights(plan.backbone, weights)
-        if plan.pretrained and not job.is_resumed
-        else None
-    )
-    classifier = build_classifier(plan.backbone, len(plan.classes), plan.size, start)
-    with only_writer(folder):
-        if not job.is_resumed:
-            _require_unused(folder)
-            plan.write(folder / runs.PLAN)
-            write_split(folder / runs.SPLIT, job.samples)
-        elif (folder / runs.RECORD).exists():  # Another process finished it meanwhile.
-            return
-        try:
-            carry_out(plan, folder, classifier, job.samples, job.pixels, fabric)
-        except KeyboardInterrupt:
-            logger.warning("Stopped. Go on with: edge-derm train --resume --out %s", folder)
-            raise

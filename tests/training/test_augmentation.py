@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import torch
 
 from edge_derm.training.augmentation import augment
-from edge_derm.training.recipe import Augmentation
+from edge_derm.training.recipe import ONE_CLINIC, OTHER_CLINICS, Augmentation
 
-ONLY_TURNS = Augmentation((1, 1), 0, 0, 0, 0, 0, 0)
+ONLY_TURNS = Augmentation()
 
 
 def views_of(image, limits, count=200):
@@ -23,6 +25,23 @@ def test_turning_moves_a_spot_all_the_way_round_and_keeps_its_colour():
 
 def test_each_image_gets_its_own_colours_within_the_limits():
     colour = torch.tensor([0.7, 0.5, 0.4])
-    means = views_of(colour.view(1, 3, 1, 1).expand(1, 3, 32, 32), Augmentation()).mean(dim=(2, 3))
+    means = views_of(colour.view(1, 3, 1, 1).expand(1, 3, 32, 32), ONE_CLINIC).mean(dim=(2, 3))
     assert (means.std(dim=0) > 0.01).all()
     assert ((means / colour).log().abs() < 0.3).all()
+
+
+def test_a_mask_moves_with_its_image():
+    both = torch.full((1, 4, 32, 32), 0.1)
+    both[:, 3] = 0
+    both[:, :, 8:20, 12:26] = 1
+    limits = replace(OTHER_CLINICS, refocused=0, vignetted=0)
+    views, masks = views_of(both, limits).split(3, dim=1)
+    assert set(masks.unique().tolist()) == {0, 1}
+    brightness = views.mean(dim=1, keepdim=True)
+    assert torch.equal(brightness > brightness.mean(dim=(2, 3), keepdim=True), masks == 1)
+
+
+def test_a_recipe_can_forbid_every_change():
+    image = torch.rand(1, 3, 16, 16)
+    still = Augmentation(rotation_degrees=0, flip_horizontal=False, flip_vertical=False)
+    assert (views_of(image, still, 4) - image).abs().max() < 1e-5

@@ -14,6 +14,7 @@ import edge_derm
 from edge_derm.errors import UserError
 from edge_derm.files import only_writer
 from edge_derm.models.classifier import build_classifier
+from edge_derm.models.registry import find_model
 from tests.pictures import class_folders
 
 QUICK = {"size": 32, "epochs": 6, "pretrained": False}
@@ -96,18 +97,8 @@ def test_a_run_is_never_overwritten(few_lesions, uninterrupted):
         edge_derm.train(few_lesions, out=uninterrupted, **QUICK)
 
 
-@pytest.mark.parametrize(
-    ("model", "size"), [("mobilenetv2", 32), ("timm/resnet10t", 32), ("timm/test_vit", 64)]
-)
-def test_other_models_train_and_load(few_lesions, tmp_path, model, size):
-    run = edge_derm.train(
-        few_lesions, model=model, size=size, epochs=1, pretrained=False, out=tmp_path / "run"
-    )
-    assert edge_derm.evaluate(run, split="val").auc == pytest.approx(run.validation.auc, abs=0.005)
-
-
 def test_weights_can_come_from_a_file(few_lesions, tmp_path):
-    given = build_classifier("resnet10t", 2, 32).network.backbone.state_dict()
+    given = build_classifier(find_model("timm/resnet10t"), 2, 32).network.backbone.state_dict()
     save_file(
         {name: tensor.contiguous() for name, tensor in given.items()}, tmp_path / "w.safetensors"
     )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from edge_derm.models.classifier import CENTRE_BYTE
+from edge_derm.models.inputs import CENTRE_BYTE
 from edge_derm.targets.tflite.flatbuffer import new_opcode, parse, serialise
 
 _Code, _Type = schema.BuiltinOperator, schema.TensorType

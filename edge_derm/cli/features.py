@@ -1,0 +1,36 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import edge_derm
+from edge_derm.cli.messages import working
+from edge_derm.cli.options import JsonFlag, VerboseFlag
+from edge_derm.cli.output import show, table
+from edge_derm.models.registry import MODELS, PIPELINE
+
+if TYPE_CHECKING:
+    from edge_derm.workflows.measure_features import Features
+
+
+def _lines(result: "Features") -> Iterator[str]:
+    yield table(["Feature", "Value"], ((name, f"{v:.3f}") for name, v in result.values.items()))
+    yield "\nThese are inputs of a classifier. None of them is a verdict."
+    yield f"Picture: {result.picture}" if result.picture else "--out FILE.png shows the masks."
+    yield result.notice
+
+
+def features(
+    image: Annotated[Path, Argument(help="A picture of one lesion.")],
+    out: Annotated[
+        Path | None, Option(help="A PNG to write: the hairless image, the mask and the veil.")
+    ] = None,
+    size: Annotated[int, Option(help="The side to measure at.")] = MODELS[PIPELINE].size,
+    as_json: JsonFlag = False,
+    verbose: VerboseFlag = False,
+) -> None:
+    """Show the ABCD features and the F flag that ddcnn-f takes from an image."""
+    with working(verbose):
+        result = edge_derm.measure_features(image, out=out, size=size)
+    show(result, as_json, _lines)

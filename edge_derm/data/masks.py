@@ -1,0 +1,51 @@
+"""Finds each image's lesion mask by its name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from edge_derm.data.cache import CachedImage, PixelStack, cache_images, stack
+from edge_derm.data.inventory import ImageName, Inventory
+from edge_derm.data.samples import Sample
+from edge_derm.errors import UserError
+
+_ENDING = re.compile(r"[ _-](segmentation|mask|lesion|seg|gt)$")
+
+
+def _mask_files(samples: Sequence[Sample], folders: Sequence[Path]) -> list[Path | None]:
+    by_stem: dict[str, list[tuple[Path, ImageName]]] = defaultdict(list)
+    for inventory in map(Inventory, folders):
+        for file in inventory.mask_files:
+            name = ImageName.parse(inventory.name_of(file))
+            by_stem[_ENDING.sub("", name.stem)].append((file, name))
+
+    def find(image: ImageName) -> Path | None:
+        """Among namesakes, such as melanoma/1.png and nevus/1.png, the folders must decide."""
+        fits = defaultdict(list)
+        for file, name in by_stem[image.stem]:
+            fits[len(set(name.folders) & set(image.folders))].append(file)
+        best = fits[max(fits, default=0)]
+        return best[0] if len(best) == 1 else None
+
+    found = [find(ImageName.parse(sample.image)) for sample in samples]
+    owners = defaultdict(set)
+    for sample, mask in zip(samples, found, strict=True):
+        owners[mask].add(sample.sha256)
+    return [file if len(owners[file]) == 1 else None for file in found]
+
+
+def find_masks(samples: Sequence[Sample], folders: Sequence[Path], size: int) -> PixelStack:
+    """One for each sample. Where an image has no mask, the slot is -1."""
+    files = _mask_files(samples, folders)
+    rows = [row for row, file in enumerate(files) if file]
+    paths = [file for file in files if file]
+    slots = np.full(len(samples), -1)
+    for row, path, mask in zip(rows, paths, cache_images(paths, size), strict=True):
+        if not isinstance(mask, CachedImage):
+            raise UserError(f"The mask {path} cannot be read: {mask}.\nReplace or remove it.")
+        slots[row] = mask.slot
+    return replace(stack([], size), slots=slots)

@@ -1,0 +1,34 @@
+"""SkinNetX: MobileNetV2 and Xception side by side, each with two dense layers of its own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from edge_derm.models.backbones import WeightFiles, timm_network
+from edge_derm.models.inputs import renormalisation
+
+
+def _branch(backbone: str, size: int, weights: Path | None) -> nn.Module:
+    body = timm_network(backbone, size, weights)
+    return nn.Sequential(
+        renormalisation(body.pretrained_cfg["mean"], body.pretrained_cfg["std"]),
+        body,
+        nn.Linear(body.num_features, 256),
+        nn.ReLU(),
+        nn.Dropout(0.5),
+        nn.Linear(256, 512),
+        nn.ReLU(),
+    )
+
+
+class _SideBySide(nn.ModuleList):
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([branch(x) for branch in self], dim=1)
+
+
+def skinnetx(backbones: Sequence[str], size: int, weights: WeightFiles) -> nn.Module:
+    return _SideBySide(
+        _branch(name, size, file) for name, file in zip(backbones, weights, strict=True)
+    )

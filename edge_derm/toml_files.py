@@ -1,0 +1,87 @@
+"""Reads recipes and release plans: by the name of a bundled one, or from the user's own file."""
+
+import dataclasses
+import tomllib
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from edge_derm.bundle import bundled
+from edge_derm.errors import UserError, unknown_name
+from edge_derm.files import PathLike
+
+T = TypeVar("T")
+
+
+def bundled_names(folder: str) -> list[str]:
+    return sorted(file.stem for file in bundled(folder).glob("*.toml"))
+
+
+def read_toml(given: PathLike, kind: str, folder: str) -> tuple[Path, dict[str, Any]]:
+    import chardet
+
+    path = Path(given)
+    if str(given) in bundled_names(folder):
+        path = bundled(folder) / f"{given}.toml"
+    elif not path.is_file():
+        if path.suffix:
+            raise UserError(f"The {kind} {path} does not exist.")
+        raise unknown_name(kind, str(given), [*bundled_names(folder), "FILE.toml"])
+    content = path.read_bytes()
+    try:
+        return path, tomllib.loads(content.decode(chardet.detect(content)["encoding"] or "utf-8"))
+    except ValueError as error:
+        raise UserError(f"{path} is not valid TOML: {error}.") from error
+
+
+def _tables_in(annotation: Any) -> Iterator[Any]:
+    if dataclasses.is_dataclass(annotation):
+        yield annotation
+    # The keys of a dict are the user's to choose.
+    for inner in () if typing.get_origin(annotation) is dict else typing.get_args(annotation):
+        yield from _tables_in(inner)
+
+
+def _require_known_keys(table: Any, shape: Any, place: str) -> None:
+    if isinstance(table, list):
+        for item in table:
+            _require_known_keys(item, shape, place)
+    elif isinstance(table, dict):
+        fields = typing.get_type_hints(shape)
+        for key, value in table.items():
+            if key not in fields:
+                inner = {
+                    f"{place}{name}.{own}": None
+                    for name, hint in fields.items()
+                    for each in _tables_in(hint)
+                    for own in typing.get_type_hints(each)
+                    if own == key
+                }
+                raise unknown_name("key", place + key, inner or [place + name for name in fields])
+            for each in _tables_in(fields[key]):
+                _require_known_keys(value, each, f"{place}{key}.")
+
+
+def as_dataclass(shape: type[T], table: dict[str, Any], source: object) -> T:
+    """Errors name `source` and the key."""
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        _require_known_keys(table, shape, "")
+        return TypeAdapter(shape).validate_python(table)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UserError(f"{source}, {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
+    except UserError as error:
+        raise UserError(f"{source}: {error}") from error
+
+
+def merged(table: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """`table` with `changes`, at any depth."""
+    return table | {
+        key: merged(table[key], value)
+        if isinstance(value, dict) and isinstance(table.get(key), dict)
+        else value
+        for key, value in changes.items()
+    }

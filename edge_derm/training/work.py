@@ -1,0 +1,102 @@
+"""A planned run on its way through a team, from the first file in its folder to the last."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from edge_derm.data.masks import find_masks
+from edge_derm.data.samples import SPLITS
+from edge_derm.errors import UserError
+from edge_derm.files import only_writer
+from edge_derm.runs import folder as runs
+from edge_derm.runs.lineage import already_learned
+from edge_derm.runs.record import RunRecord
+from edge_derm.runs.run_images import data_folders, find_pixels
+from edge_derm.training.checkpoint import Checkpoint
+from edge_derm.training.course import Course
+from edge_derm.training.examples import Examples
+from edge_derm.training.hardware import OutOfMemory
+from edge_derm.training.job import Job
+from edge_derm.training.new_run import finish_run
+from edge_derm.training.segmentation import with_masks
+from edge_derm.training.team import Team
+
+logger = logging.getLogger(__name__)
+
+
+def examples_of(job: Job, data: Sequence[Path] = ()) -> Examples:
+    plan = job.plan
+    pixels = job.pixels or find_pixels(job.samples, plan, data)
+    if not plan.trains_unet:
+        return Examples(job.samples, pixels, plan.classes)
+    masks = find_masks(job.samples, data_folders(plan, data), plan.size)
+    examples = Examples(job.samples, pixels, plan.classes, masks)
+    for split in ("train", "val"):
+        if not with_masks(examples.of(split)):
+            raise UserError(
+                f"{plan.model} trains its U-Net on lesion masks, and no {split} image has one.\n"
+                "Add them as masks/NAME_segmentation.png, or take the U-Net of a hybrid run that "
+                "had masks with --segmenter RUN."
+            )
+    return examples
+
+
+def _open_folder(job: Job, held: ExitStack, start: Checkpoint) -> None:
+    """The leader's part. What can fail, such as a download, comes before the folder exists."""
+    torch.manual_seed(job.plan.seed)
+    classifier = job.start() if job.start else None
+    held.enter_context(only_writer(job.folder))
+    if classifier:
+        runs.begin_run(job.folder, job.plan, job.samples, job.inherited)
+        start.write(classifier.state_dict(), {})
+    elif (job.folder / runs.RECORD).exists():
+        raise UserError(f"Another edge-derm has finished {job.folder} meanwhile.")
+
+
+def _train(job: Job, team: Team, data: Sequence[Path]) -> None:
+    plan, folder, examples = job.plan, job.folder, examples_of(job, data)
+    own = Checkpoint(team, folder / runs.CHECKPOINT)
+    with ExitStack() as held:
+        team.from_leader(lambda: _open_folder(job, held, own.of("start")))
+        start = runs.blank_classifier(plan)
+        if saved := own.of("start").read():
+            start.load_state_dict(saved[0])
+        counts = ", ".join(f"{plan.data.images[split]:,} {split}" for split in SPLITS)
+        logger.info(
+            "Training %s at %d pixels into %s (images: %s).", plan.model, plan.size, folder, counts
+        )
+        course = Course(plan, start, examples, already_learned(job.samples, job.inherited))
+        try:
+            outcome, held_out, trials = course.run(
+                replace(own, path=job.shared_checkpoint or own.path)
+            )
+        except KeyboardInterrupt:
+            if not job.shared_checkpoint:
+                logger.warning("Stopped. Go on with: edge-derm train --resume --out %s", folder)
+            raise
+        except OutOfMemory:
+            # No epoch is lost, and the same --out then takes a smaller batch.
+            if runs.checkpoints_in(folder) == [own.of("start").path]:
+                own.remove()
+            raise
+        team.from_leader(
+            lambda: finish_run(
+                folder, plan, outcome, held_out, tried=trials, hardware=team.hardware
+            )
+        )
+
+
+def work_on(leaders_job: Job | None, team: Team, data: Sequence[Path] = ()) -> runs.Run:
+    """Only the leader has the job. `data` says where this process finds the images."""
+    shared = team.from_leader(lambda: leaders_job and replace(leaders_job, pixels=None, start=None))
+    job = leaders_job or shared
+    assert job
+    if isinstance(job.plan, RunRecord):
+        logger.info("%s has already finished.", job.folder)
+    else:
+        _train(job, team, data)
+    return team.from_leader(lambda: runs.open_run(job.folder))

@@ -1,0 +1,56 @@
+"""`features`: what `ddcnn-f` sees in one image."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from edge_derm.errors import UnreadableImage, UserError, require_between
+from edge_derm.features.hair import remove_hair
+from edge_derm.features.lesion import measure_lesion
+from edge_derm.files import PathLike, write_whole
+from edge_derm.images import Pixels, read_pixels
+from edge_derm.metadata import RESEARCH_NOTICE
+from edge_derm.models.registry import MODELS, PIPELINE
+
+_TITLE_HEIGHT = 20
+
+
+@dataclass(frozen=True)
+class Features:
+    values: dict[str, float]
+    picture: Path | None
+    notice: str
+
+
+def _side_by_side(panels: dict[str, Pixels], size: int) -> bytes:
+    sheet = Image.new("RGB", (len(panels) * size, size + _TITLE_HEIGHT), "white")
+    for column, (title, pixels) in enumerate(panels.items()):
+        sheet.paste(Image.fromarray(pixels), (column * size, _TITLE_HEIGHT))
+        ImageDraw.Draw(sheet).text((column * size + 4, 4), title, "black")
+    sheet.save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+def measure_features(
+    image: PathLike, *, out: PathLike | None = None, size: int = MODELS[PIPELINE].size
+) -> Features:
+    """The ABCD values and the F flag. `out` gets the hairless image, the mask and the veil."""
+    require_between("--size", size, 32, 1024)
+    picture = Path(out) if out else None
+    if picture and (picture.suffix.lower() != ".png" or picture.resolve() == Path(image).resolve()):
+        raise UserError(f"--out must be a .png file other than the image, and {out} is not.")
+    try:
+        pixels = read_pixels(image, size)
+    except UnreadableImage as error:
+        raise UserError(f"{image} cannot be read: {error}.") from error
+    hairless = remove_hair(pixels)
+    lesion = measure_lesion(hairless)
+    if picture:
+        masks = {"Lesion mask": lesion.mask, "Blue-white veil": lesion.veil}
+        panels = {"Image": pixels, "Without hair": hairless}
+        panels |= {title: mask * np.uint8(255) for title, mask in masks.items()}
+        write_whole(picture, _side_by_side(panels, size))
+    return Features(lesion.values._asdict(), picture, RESEARCH_NOTICE)

@@ -1,0 +1,221 @@
+"""From the options of `train` to a job: defaults, contradictions, and where the weights start."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edge_derm.data.dataset import Dataset
+from edge_derm.data.samples import Origin, Sample, fingerprint_of
+from edge_derm.data.tasks import find_task
+from edge_derm.errors import UserError, require_between, unknown_name
+from edge_derm.models.registry import DEFAULT_MODEL, PIPELINE, find_model
+from edge_derm.runs.folder import Run, open_run
+from edge_derm.runs.record import DataRecord, Parent, Plan
+from edge_derm.training.experiment import Experiment
+from edge_derm.training.recipe import Recipe
+from edge_derm.workflows.own_model import OwnModel
+
+if TYPE_CHECKING:
+    from edge_derm.models.classifier import Classifier
+
+_HAS_UNET = "hybrid"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None is what the user left to the recipe, the parent run or the defaults."""
+
+    model: str | None = None
+    size: int | None = None
+    head: str | None = None
+    task: str | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    sensitivity: float | None = None
+    seed: int | None = None
+    folds: int | None = None
+    search: int | None = None
+    pretrained: bool = True
+    weights: Sequence[Path] = ()
+    from_run: Path | None = None
+    segmenter: Path | None = None
+    own: OwnModel | None = None
+
+    def __post_init__(self) -> None:
+        limits = {
+            "size": (32, 1024),
+            "epochs": (0, 100_000),
+            "batch_size": (2, 65_536),
+            "sensitivity": (0.01, 1),
+            "seed": (0, 2**32 - 1),
+            "folds": (2, 20),
+            "search": (1, 10_000),
+        }
+        for name, (lowest, highest) in limits.items():
+            if (value := getattr(self, name)) is not None:
+                require_between(f"--{name.replace('_', '-')}", value, lowest, highest)
+        starts = {"--weights": self.weights, "--no-pretrained": not self.pretrained}
+        given = [flag for flag, value in (starts | {"--from": self.from_run}).items() if value]
+        if len(given) > 1:
+            raise UserError(f"{' and '.join(given)} contradict each other. Give one of them.")
+
+    def require_same_as(self, plan: Plan, folder: Path) -> None:
+        planned = dict(plan) | plan.recipe
+        planned |= {"sensitivity": plan.target_sensitivity, "search": plan.trials}
+        given = vars(self) | {"pretrained": None if self.pretrained else False}
+        for name in sorted(given.keys() & planned.keys()):
+            if given[name] not in (None, planned[name]):
+                raise UserError(
+                    f"{folder} was started with {name} {planned[name]}, and cannot go on with "
+                    f"{given[name]}.\nLeave the option out, or train a new run."
+                )
+
+
+def _open_parent(path: Path | None) -> Run | None:
+    if run := path and open_run(path):
+        run.require_no_leak()
+    return run or None
+
+
+class Design:
+    """Everything about a new run that does not depend on its images."""
+
+    def __init__(self, settings: Settings, experiment: Experiment) -> None:
+        self._settings, self._search = settings, experiment.search
+        self._parent = _open_parent(settings.from_run)
+        self._segmenter = _open_parent(settings.segmenter)
+        earlier = self._parent.record if self._parent else experiment
+        self.model = find_model(settings.model or earlier.model or DEFAULT_MODEL)
+        self.task = find_task(settings.task or earlier.task or "melanoma")
+        own_size = settings.own and settings.own.usual_size(self.model)
+        self.size = settings.size or earlier.size or own_size or self.model.size
+        self.head = settings.head or earlier.head or self.model.heads[0]
+        self.recipe = self._recipe(experiment.recipe)
+        self._require_possible()
+        runs = filter(None, [self._parent, self._segmenter])
+        self.earlier_samples = [each for run in runs for each in (*run.samples, *run.inherited)]
+        self.inherited = [sample for sample in self.earlier_samples if sample.split != "test"]
+
+    def _recipe(self, recipe: Recipe) -> Recipe:
+        settings = self._settings
+        if not settings.pretrained and self.model.backbones:
+            rate = recipe.learning_rate * recipe.from_scratch_factor
+            recipe = replace(recipe, learning_rate=rate, frozen_stages=0, new_layer_factor=1)
+        if settings.folds:
+            # An epoch that was picked on a fold would make that fold's scores too good.
+            recipe = replace(recipe, keep="last", patience=0, schedule="constant")
+        return replace(
+            recipe,
+            epochs=recipe.epochs if settings.epochs is None else settings.epochs,
+            batch_size=settings.batch_size or recipe.batch_size,
+        )
+
+    def _require_possible(self) -> None:
+        settings, model = self._settings, self.model
+        parent = self._parent and self._parent.record
+        require_between("size", self.size, 32, 1024)
+        if self.head not in model.heads:
+            raise unknown_name(f"head for {model.name}:", self.head, model.heads)
+        if model.name == PIPELINE and self.task.name == "diagnosis":
+            raise UserError(f"{PIPELINE} tells two classes apart. Use another --task or --model.")
+        if self._segmenter and (model.name, self._segmenter.record.model) != (_HAS_UNET,) * 2:
+            raise UserError(f"--segmenter takes a run of {_HAS_UNET}, for --model {_HAS_UNET}.")
+        if parent and (parent.model, parent.size) != (model.name, self.size):
+            raise UserError(
+                f"{settings.from_run} is {parent.model} at {parent.size} pixels, and --from keeps "
+                "both.\nLeave --model and --size out. `shrink` makes another model from a run."
+            )
+        if settings.search:
+            self._search.require_valid_for(self.recipe)
+        if settings.own:
+            settings.own.require_fit(model, settings.weights, self.recipe.epochs)
+        elif not self.recipe.epochs and not parent:
+            raise UserError(
+                "--epochs 0 trains nothing, so it needs a trained model: --from RUN, or --weights "
+                "FILE with --classes, --mean and --std."
+            )
+        if not self.recipe.epochs and (settings.search or (parent and parent.head != self.head)):
+            raise UserError(
+                "With --epochs 0 there is nothing to --search, and --head stays as it is."
+            )
+
+    def _origin(self, origin: Origin) -> Origin:
+        if not self._parent:
+            return origin
+        earlier = Origin(self._parent.record.data.kind, self._parent.record.data.licence)
+        # A model knows the kind of image that it last trained on, and keeps every licence.
+        kind = origin.kind if self.recipe.epochs or origin.kind == "generated" else earlier.kind
+        return Origin(kind, Origin.of_all([origin, earlier]).licence)
+
+    def plan(self, samples: Sequence[Sample], dataset: Dataset) -> Plan:
+        settings, parent = self._settings, self._parent and self._parent.record
+        classes, origin = self.task.classes(s.label for s in samples), self._origin(dataset.origin)
+        if parent and classes != parent.classes and not self.recipe.epochs:
+            raise UserError(
+                f"{settings.from_run} has the classes {', '.join(parent.classes)}, and the data "
+                f"has {', '.join(classes)}.\nNew classes need training: leave --epochs 0 out."
+            )
+        if settings.own:
+            settings.own.require_classes(classes, self.task)
+        sources = (("start", self._parent), ("segmenter", self._segmenter))
+        return Plan(
+            model=self.model.name,
+            backbone=parent.backbone if parent else self.model.backbone,
+            pretrained=settings.pretrained and bool(self.model.backbones),
+            head=self.head,
+            task=self.task.name,
+            classes=classes,
+            positive_class=self.task.positive_class,
+            size=self.size,
+            seed=settings.seed or 0,
+            target_sensitivity=settings.sensitivity
+            or (parent.target_sensitivity if parent else 0.9),
+            recipe=asdict(self.recipe),
+            normalisation=settings.own.scaling
+            if settings.own
+            else parent.normalisation
+            if parent
+            else None,
+            trains_unet=self.model.name == _HAS_UNET and not (parent or self._segmenter),
+            folds=settings.folds or 0,
+            trials=settings.search or 0,
+            search=asdict(self._search) if settings.search else None,
+            parents=[
+                Parent(role=role, name=run.info.run_name, id=run.record.id, model=run.record.model)  # type: ignore[arg-type]
+                for role, run in sources
+                if run
+            ],
+            inherited_fingerprint=fingerprint_of(self.inherited) if self.inherited else None,
+            data=DataRecord(
+                fingerprint=fingerprint_of(samples),
+                folders=[str(root) for root in dataset.contents.roots],
+                kind=origin.kind,
+                licence=origin.licence,
+                images=dict(sorted(Counter(sample.split for sample in samples).items())),
+            ),
+        )
+
+    def start(self, plan: Plan) -> "Classifier":
+        """The model before its first epoch."""
+        from edge_derm.models.classifier import blank_head, build_classifier
+        from edge_derm.models.hybrid import unet_of
+        from edge_derm.models.pretrained import pretrained_weights
+
+        settings = self._settings
+        if self._parent:
+            classifier = self._parent.classifier()
+            if plan.classes != self._parent.record.classes:
+                network = classifier.network
+                network.head = blank_head(network.head.in_features, len(plan.classes))
+        elif settings.own:
+            classifier = settings.own.classifier(self.model, settings.weights[0], plan, self.task)
+        else:
+            files = pretrained_weights(self.model, settings.weights) if settings.pretrained else []
+            classifier = build_classifier(self.model, len(plan.classes), plan.size, files)
+        if self._segmenter and (unet := unet_of(classifier)):
+            trained = unet_of(self._segmenter.classifier())
+            assert trained
+            unet.load_state_dict(trained.state_dict())
+        return classifier
