@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from edge_derm.errors import UserError
 from edge_derm.images import PREPROCESSING
+from edge_derm.usability import PhotoLimits
 
 FORMAT_VERSION = 1
 RESEARCH_NOTICE = "Research use only: this is not a medical device, and its output is no diagnosis."
@@ -47,6 +48,7 @@ class ModelInfo:
     target: str = "pytorch"
     quantization: str | None = None
     gate: GateRecord | None = None
+    photo_limits: PhotoLimits = field(default_factory=PhotoLimits)
 
     @property
     def positive_index(self) -> int:
@@ -76,12 +78,21 @@ class ModelInfo:
         try:
             document = json.loads(text)
             require_known_format(document["format_version"], FORMAT_VERSION, source)
-            values: dict[str, Any] = {field.name: document[field.name] for field in fields(cls)}
+            values = _known_fields(cls, document)
             values["classes"] = tuple(values["classes"])
-            values["gate"] = values["gate"] and GateRecord(**values["gate"])
+            values["gate"] = values["gate"] and GateRecord(
+                **_known_fields(GateRecord, values["gate"])
+            )
+            limits = _known_fields(PhotoLimits, values.get("photo_limits", {}))
+            values["photo_limits"] = PhotoLimits(**limits)
             return cls(**values)
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"The metadata in {source} is damaged. Export it again.") from error
+
+
+def _known_fields(kind: type, document: dict[str, Any]) -> dict[str, Any]:
+    """Keys can be added within a format version, so a file may have fewer or more than we know."""
+    return {each.name: document[each.name] for each in fields(kind) if each.name in document}
 
 
 def require_known_format(found: int, newest: int, source: str) -> None:

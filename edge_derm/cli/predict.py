@@ -15,6 +15,9 @@ def _lines(results: list[dict[str, Any]]) -> Iterator[str]:
         if "error" in result:
             yield f"{result['path']}: error: {result['error']}"
             continue
+        if "reason" in result:
+            yield f"{result['path']}: {result['label']} ({result['reason']})"
+            continue
         label, probabilities = result["label"], result["probabilities"]
         positive = list(probabilities)[-1]
         shown = dict.fromkeys([positive] if len(probabilities) == 2 else [label, positive])

@@ -17,6 +17,7 @@ from edge_derm.errors import UnreadableImage, UserError
 from edge_derm.images import ImageSource, Pixels, read_pixels
 from edge_derm.metadata import ModelInfo
 from edge_derm.parallel import threaded_map
+from edge_derm.usability import UNUSABLE, why_unusable
 
 if TYPE_CHECKING:
     from edge_derm.data.cache import PixelStack
@@ -32,6 +33,8 @@ class Prediction:
     label: str | None = None
     probabilities: dict[str, float] | None = None
     error: str | None = None
+    reason: str | None = None
+    """Why the label is "unusable": blank, too dark, too bright, not skin or blurred."""
 
 
 class Runner(ABC):
@@ -96,13 +99,13 @@ class Runner(ABC):
         return [
             Prediction(path, error=pixels)
             if isinstance(pixels, str)
-            else self._decide(path, next(rows))
+            else self._decide(path, pixels, next(rows))
             for path, pixels in batch
         ]
 
-    def _decide(self, path: str | None, row: NDArray[np.float64]) -> Prediction:
+    def _decide(self, path: str | None, pixels: Pixels, row: NDArray[np.float64]) -> Prediction:
         self.require_numbers(row)
         values = row.tolist()
-        return Prediction(
-            path, self.info.label(values), dict(zip(self.classes, values, strict=True))
-        )
+        reason = why_unusable(pixels, self.info.photo_limits)
+        label = UNUSABLE if reason else self.info.label(values)
+        return Prediction(path, label, dict(zip(self.classes, values, strict=True)), reason=reason)
