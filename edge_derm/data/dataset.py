@@ -62,8 +62,18 @@ def read_dataset(data: Sequence[Path], task: Task, options: ReadOptions, size: i
             readable.append((item, cached))
     ids = groups.ids_of([item.entry for item, _ in readable])
     samples = [
-        Sample(i.entry.name, i.label, "", i.entry.split, i.diagnosis, c.sha256, c.picture_hash, own)
-        for (i, c), own in zip(readable, ids, strict=True)
+        Sample(
+            image=item.entry.name,
+            label=item.label,
+            group="",
+            split=item.entry.split,
+            diagnosis=item.diagnosis,
+            sha256=image.sha256,
+            picture_hash=image.picture_hash,
+            ids=own,
+            traits=item.entry.traits,
+        )
+        for (item, image), own in zip(readable, ids, strict=True)
     ]
     samples, conflicting = _group(samples, findings)
     kept = [i for i in range(len(samples)) if not (options.skip_bad and i in conflicting)]

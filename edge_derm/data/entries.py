@@ -32,6 +32,7 @@ class Entry:
     implied_split: str = ""
     """By the name of its folder or its table."""
     origin: Origin = field(default_factory=Origin)
+    traits: dict[str, str] = field(default_factory=dict)
 
     @property
     def folders(self) -> list[str]:

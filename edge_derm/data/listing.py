@@ -127,7 +127,7 @@ def list_data(
         paths_by_root[data_folder(path).resolve()].append(path)
 
     contents = Contents(roots=list(paths_by_root))
-    for paths in paths_by_root.values():
+    for root, paths in paths_by_root.items():
         inventory, entries = Inventory(data_folder(paths[0])), list[Entry]()
         for path in paths:
             listing = _list_folder(
@@ -142,6 +142,9 @@ def list_data(
             contents.sources += listing.sources
             for diagnosis, count in listing.listed.items():
                 contents.listed[task.class_of(diagnosis) or describe(diagnosis)] += count
+        if len(paths_by_root) > 1 and not split_within(root.name):
+            for entry in entries:
+                entry.traits.setdefault("source", root.name)
         contents.masks += inventory.masks
         for image in inventory.not_among({entry.path for entry in entries}):
             findings.add("unlisted", f"{image} has no label")

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict
@@ -76,12 +76,19 @@ class Sample:
     """A perceptual hash that survives resizing and re-encoding; empty for a featureless image."""
     ids: tuple[str, ...]
     """Patient and lesion ids. Images that share one belong to one group."""
+    traits: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Sex, age band, body site, skin type and source, as far as they are known."""
 
 
 def fingerprint_of(samples: Iterable[Sample]) -> str:
     """Changes with any image, label, group or split, but not with names or order."""
     lines = sorted(f"{s.sha256} {s.label} {s.group} {s.split}" for s in samples)
     return hashlib.sha256("\n".join(lines).encode("utf-8")).hexdigest()
+
+
+def labelled_content(samples: Iterable[Sample]) -> list[tuple[str, str]]:
+    """What makes two test sets the same one: their images and labels, in a fixed order."""
+    return sorted((sample.sha256, sample.label) for sample in samples)
 
 
 def rows_in(split: str, samples: Sequence[Sample]) -> list[int]:

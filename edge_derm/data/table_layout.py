@@ -1,6 +1,7 @@
 """Reads a data folder's tables: one with labels, and maybe others with ids or duplicates."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from edge_derm.data.public_sets import identify
 from edge_derm.data.samples import Findings, Origin, ReadOptions
 from edge_derm.data.tables import TABLE_SUFFIXES, read_sheets
 from edge_derm.data.tasks import Task
+from edge_derm.data.traits import trait_reader
 from edge_derm.errors import UserError
 
 _SPLIT = r"(data ?)?split( name)?|subset|partition"
@@ -92,7 +94,7 @@ def _add_rows(
     options: ReadOptions,
     findings: Findings,
 ) -> None:
-    public = identify(table)
+    public, traits_in = identify(table), trait_reader(table)
     patients, lesions = id_columns(table, options)
     splits, copies = _split_column(table), table.matching("image name [12]")
     kinds, licences = table.matching("image (type|kind)"), table.matching("(copyright )?licen[cs]e")
@@ -146,6 +148,7 @@ def _add_rows(
         entry.patient = entry.patient or _first(cells, patients)
         entry.lesion = entry.lesion or _first(cells, lesions)
         entry.links += ((table.header[i], cells[i]) for i in patients[1:] if not is_blank(cells[i]))
+        entry.traits = traits_in(cells) | entry.traits
         usual = public.origin if public and entry.origin == Origin() else entry.origin
         entry.origin = row_origin(_first(cells, kinds), _first(cells, licences), usual)
         for earlier, now in ((entry.split, split), (entry.implied_split, implied_split)):
@@ -224,3 +227,14 @@ def read_tables(
             )
     _add_owners(listing, owners)
     return listing
+
+
+def read_traits(inventory: Inventory) -> dict[Path, dict[str, str]]:
+    """The traits that the folder's tables give its images, whatever they say about labels."""
+    listing, options = Listing(), ReadOptions()
+    for path in filter(_is_candidate, inventory.other_files):
+        with suppress(UserError):
+            if _is_relevant(path, inventory, options):
+                for table in _read_file(path, inventory, options)[0]:
+                    _add_rows(table, None, listing, inventory, options, Findings())
+    return {path: entry.traits for path, entry in listing.entries.items() if entry.traits}

@@ -1,0 +1,59 @@
+"""Sorts images into subgroups by their traits."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from edge_derm.data.cache import content_hashes
+from edge_derm.data.diagnoses import plain
+from edge_derm.data.inventory import Inventory
+from edge_derm.data.samples import Sample
+from edge_derm.data.table_layout import read_traits
+from edge_derm.data.traits import AGE_BANDS, SKIN_TYPES, TRAITS
+from edge_derm.metrics.auc import Booleans
+
+NOT_RECORDED = "not recorded"
+_THE_REST = "all others"
+# Free text can have a value for every image.
+_MOST_SUBGROUPS = 20
+_NATURAL_ORDER = {name: rank for rank, name in enumerate([*AGE_BANDS, *SKIN_TYPES])}
+
+
+def with_table_traits(samples: Sequence[Sample], folders: Sequence[Path]) -> list[Sample]:
+    """Add the traits that the samples lack, and that the tables in `folders` have now."""
+    listed = {
+        path: traits
+        for folder in folders
+        for path, traits in read_traits(Inventory(folder)).items()
+    }
+    by_content = dict(zip(content_hashes(list(listed)), listed.values(), strict=True))
+    return [replace(s, traits={**by_content.get(s.sha256, {}), **s.traits}) for s in samples]
+
+
+def _names(values: Sequence[str]) -> dict[str, str]:
+    """The subgroup of each value, in the order to show them. The commonest spelling names it."""
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for value in sorted(filter(None, values)):
+        spellings[plain(value)][value] += 1
+    by_size = sorted(spellings.values(), key=lambda counts: -counts.total())
+    kept = sorted(
+        by_size[:_MOST_SUBGROUPS], key=lambda c: _NATURAL_ORDER.get(min(c), len(_NATURAL_ORDER))
+    )
+    names = {value: counts.most_common(1)[0][0] for counts in kept for value in counts}
+    rest = {value: _THE_REST for counts in by_size[_MOST_SUBGROUPS:] for value in counts}
+    return names | rest | ({"": NOT_RECORDED} if "" in values else {})
+
+
+def subgroup_members(samples: Sequence[Sample]) -> dict[tuple[str, str], Booleans]:
+    """Marks the images of each subgroup, by trait and name, for the traits that any image has."""
+    members: dict[tuple[str, str], Booleans] = {}
+    for trait in TRAITS:
+        values = [sample.traits.get(trait, "") for sample in samples]
+        if any(values):
+            names = _names(values)
+            own = np.array([names[value] for value in values])
+            members |= {(trait, name): own == name for name in dict.fromkeys(names.values())}
+    return members

@@ -1,0 +1,112 @@
+"""What a table says about an image's patient and place: the traits that make subgroups."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from edge_derm.data.columns import Table
+from edge_derm.data.diagnoses import is_blank, plain
+from edge_derm.data.inventory import ImageName
+
+AGE_BANDS = {"under 40": 40, "40 to 59": 60, "60 to 79": 80, "80 and over": 121}
+"""Each with the first age above it."""
+SKIN_TYPES = ("I", "II", "III", "IV", "V", "VI")
+
+_NOT_GIVEN = re.compile(
+    r"u|- \d.*|nk|un(specified|disclosed|recorded)|not (known|given|stated|specified|recorded|"
+    r"reported|available|applicable)|no data|prefer not to say"
+)
+_SEXES = {
+    **dict.fromkeys(("m", "man", "men", "boy", "mannlich"), "male"),
+    **dict.fromkeys(("f", "w", "woman", "women", "girl", "weiblich"), "female"),
+}
+_NUMBER = r"(\d+(?:[.,]\d*)?(?:e[+-]?\d)?\d?)"
+_AGE = re.compile(rf"(<(?!=)|under)?[^\d<]*{_NUMBER}(?:\s*(?:[-\u2013]|to)\s*{_NUMBER})?\s*(\D*)")
+_YEARS_IN = {"m": 1 / 12, "w": 1 / 52, "d": 1 / 365}
+_MOST_SOURCES = 30
+
+
+def _sex(cell: str) -> str:
+    return _SEXES.get(plain(cell), plain(cell))
+
+
+def _age_band(cell: str) -> str:
+    """Empty for what is no age, and for a range that lies across bands."""
+    match = _AGE.fullmatch(cell.lower()) or re.fullmatch(r"()(\d+)() ?(y).*", cell.lower())
+    if not match:
+        return ""
+    below, first, last, unit = match.groups()
+    ages = [float(age.replace(",", ".")) for age in (first, last or first)]
+    if below:
+        ages = [0, ages[0] - 0.5]
+    bands = {
+        next(
+            (band for band, end in AGE_BANDS.items() if age * _YEARS_IN.get(unit[:1], 1) < end), ""
+        )
+        for age in ages
+    }
+    return bands.pop() if len(bands) == 1 else ""
+
+
+def _skin_type(cell: str) -> str:
+    words = plain(re.sub(r"(?i)fitzpatrick|skin|(photo)?type|fst", "", cell)).upper()
+    return dict(zip("123456", SKIN_TYPES, strict=True)).get(words, words)
+
+
+def _own_words(cell: str) -> str:
+    return " ".join(cell.split())
+
+
+# For each trait: its headers, the surest first, and how a cell is read.
+_READERS: dict[str, tuple[Sequence[str], Callable[[str], str]]] = {
+    "sex": ([r"(patient |biological )?sex( at birth| m f)?", r"(patient )?gender( m f)?"], _sex),
+    "age_band": (
+        [r"(patient )?age( approx\w*| (in )?y(ea)?rs| y| at .+)?", r"age (group|band|range)"],
+        _age_band,
+    ),
+    "body_site": (
+        [
+            r"anatom site( general( challenge)?| 1)?|locali[sz]ation|"
+            r"(anatomic(al)?|body|lesion) ?(site|location|part|region|area)",
+            r"site|location|region",
+        ],
+        lambda cell: _own_words(cell.replace("_", " ")).lower(),
+    ),
+    "skin_type": (
+        [r"fit[sz]patrick( skin)?( ?type| scale)?|fst|(skin )?photo ?type", r"skin ?(type|tone)"],
+        _skin_type,
+    ),
+    "source": (
+        [
+            r"(data |image )?source|data ?set",
+            r"attribution|institution|clinic|hospital|cent(er|re)|study site",
+        ],
+        _own_words,
+    ),
+}
+TRAITS = tuple(_READERS)
+
+
+def _names_sources(values: set[str], rows: int) -> bool:
+    """A "source" that differs in most rows, or names a file, identifies images and no group."""
+    is_varied = len(values) > max(_MOST_SOURCES, rows / 2)
+    return not is_varied and not any(ImageName.parse(value).suffix for value in values)
+
+
+def trait_reader(table: Table) -> Callable[[Sequence[str]], dict[str, str]]:
+    """A function from a row's cells to the traits that they give, each in one spelling."""
+    columns = {}
+    for trait, (headers, _) in _READERS.items():
+        found = (i for header in headers for i in table.matching(header) if table.values(i))
+        if trait == "source":
+            found = (i for i in found if _names_sources(table.values(i), len(table.rows)))
+        if (column := next(found, None)) is not None:
+            columns[trait] = column
+
+    @cache
+    def value(trait: str, cell: str) -> str:
+        return (
+            "" if is_blank(cell) or _NOT_GIVEN.fullmatch(plain(cell)) else _READERS[trait][1](cell)
+        )
+
+    return lambda cells: {t: known for t, i in columns.items() if (known := value(t, cells[i]))}

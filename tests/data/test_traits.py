@@ -1,0 +1,108 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge_derm.data.columns import Table
+from edge_derm.data.diagnoses import plain
+from edge_derm.data.samples import Sample, fingerprint_of
+from edge_derm.data.subgroups import subgroup_members, with_table_traits
+from edge_derm.data.traits import trait_reader
+from edge_derm.runs.split_file import read_split, write_split
+from tests.pictures import add_pictures, class_folders
+
+
+def traits_of(header, cell):
+    cells = ["a.jpg", cell]
+    return trait_reader(Table("labels.csv", ["image", plain(header)], [(2, cells)], 0))(cells)
+
+
+def sample(**traits):
+    return Sample("a.jpg", "other", "g", "test", "nevus", "00", "", (), traits)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "expected"),
+    [
+        ("Gender", "f|F|Female|FEMALE|woman|w", {"sex": "female"}),
+        ("sex", "m|M|male|Man", {"sex": "male"}),
+        ("sex", "|unknown|U|n/a|-|not recorded|?", {}),
+        (
+            "Age (years)",
+            "45|45.0|45,5|45 years|45y|~45|4.50E+01|40-49|45y 6m",
+            {"age_band": "40 to 59"},
+        ),
+        ("age_approx", "0.0|50 months|<40|under 18", {"age_band": "under 40"}),
+        ("age", "85+|>85|80", {"age_band": "80 and over"}),
+        ("age", "|unknown|-1|999|30-49|<65|adult|1980-03-01|nan", {}),
+        ("fitspatrick", "2|2.0|II|ii|Type II|FST 2|Fitzpatrick II", {"skin_type": "II"}),
+        ("Skin type", "|-1|NA", {}),
+        (
+            "anatom_site_general",
+            "Lower_Extremity|lower  extremity",
+            {"body_site": "lower extremity"},
+        ),
+        ("attribution", "St Mary's", {"source": "St Mary's"}),
+        ("source", "C:\\scans\\smith.jpg", {}),
+    ],
+)
+def test_cells_as_people_type_them(header, cells, expected):
+    for cell in cells.split("|"):
+        assert traits_of(header, cell) == expected, cell
+
+
+@given(st.integers(0, 120), st.sampled_from(["{}", "{}.0", "{},0", "{} years", "{} yo", "{:e}"]))
+def test_every_age_is_in_its_band_however_it_is_written(age, form):
+    bands = ["under 40"] * 40 + ["40 to 59"] * 20 + ["60 to 79"] * 20 + ["80 and over"] * 41
+    assert traits_of("age", form.format(age)) == {"age_band": bands[age]}
+
+
+@given(st.sampled_from(["sex", "age", "site", "fst", "source"]), st.text())
+def test_no_cell_stops_the_reading(header, cell):
+    assert all(traits_of(header, cell).values())
+
+
+def test_traits_come_from_a_second_table_and_survive_the_split_file(read, tmp_path):
+    add_pictures(tmp_path, ["a1.jpg", "b1.jpg"])
+    (tmp_path / "labels.csv").write_text("image,dx\na1,mel\nb1,nv\n", encoding="utf-8")
+    (tmp_path / "people.csv").write_text("image;Sex;Clinic\na1;F;=1+1\nb1;;\n", encoding="utf-8")
+    samples = read(tmp_path).samples
+    assert [s.traits for s in samples] == [{"sex": "female", "source": "=1+1"}, {}]
+    write_split(tmp_path / "split.csv", samples)
+    assert ",'=1+1" in (tmp_path / "split.csv").read_text(encoding="utf-8")
+    assert read_split(tmp_path / "split.csv", fingerprint_of(samples)) == samples
+
+
+def test_a_table_that_came_after_training_adds_its_traits(read, tmp_path):
+    samples = read(class_folders(tmp_path, melanoma=1, nevus=1)).samples
+    (tmp_path / "skin.csv").write_text("image,skin type\nnevus0.jpg,5\n", encoding="utf-8")
+    assert [s.traits for s in with_table_traits(samples, [tmp_path])] == [{}, {"skin_type": "V"}]
+
+
+def test_each_of_several_folders_is_a_source(read, tmp_path):
+    folders = [
+        class_folders(tmp_path / "graz", melanoma=1, nevus=1),
+        class_folders(tmp_path / "leeds", mel=1, nv=1),
+    ]
+    assert [s.traits["source"] for s in read(*folders).samples] == ["graz"] * 2 + ["leeds"] * 2
+
+
+def test_spellings_of_a_name_are_one_subgroup_and_free_text_is_bounded():
+    samples = [sample(source=name) for name in ("Graz", "Graz", "GRAZ", "")]
+    samples += [sample(source=f"room {number}") for number in range(100)]
+    members = subgroup_members(samples)
+    assert members["source", "Graz"].sum() == 3
+    assert members["source", "not recorded"].sum() == 1
+    assert len(members) == 22
+    assert (sum(members.values()) == 1).all()
+
+
+def test_the_public_tables(read, real_data):
+    counts = {
+        key: rows.sum()
+        for key, rows in subgroup_members(read(real_data / "pad_ufes_20").samples).items()
+    }
+    assert (counts["sex", "male"], counts["skin_type", "II"], counts["body_site", "face"]) == (
+        11,
+        13,
+        12,
+    )
