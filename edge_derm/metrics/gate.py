@@ -1,7 +1,7 @@
 """The gate: did a file keep the accuracy of the FP32 model that it came from?"""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -25,6 +25,10 @@ class Verdict(StrEnum):
     PASS = "pass"
     FAIL = "fail"
     INCONCLUSIVE = "inconclusive"
+
+    @classmethod
+    def worst(cls, verdicts: Collection["Verdict"]) -> "Verdict":
+        return next((v for v in (cls.FAIL, cls.INCONCLUSIVE) if v in verdicts), cls.PASS)
 
     @property
     def exit_code(self) -> int:
@@ -129,9 +133,7 @@ def _auc_drop(difference: Auc, budget: float, positives: int) -> Drop:
     return _drop(difference.value, bounds, budget, positives)
 
 
-def _proportion_drop(
-    fp32_right: Booleans, right: Booleans, groups: Integers, budget: float
-) -> Drop:
+def proportion_drop(fp32_right: Booleans, right: Booleans, groups: Integers, budget: float) -> Drop:
     change = fp32_right.astype(np.float64) - right
     counts = np.array([np.sum(change > 0), np.sum(change < 0), len(change)])
     effective = counts / design_effect(change, groups)
@@ -140,8 +142,12 @@ def _proportion_drop(
     )
 
 
+def title_of(score_name: str) -> str:
+    return "AUC" if score_name == "auc" else score_name.capitalize()
+
+
 def _explain(name: str, drop: Drop, positive_class: str) -> str:
-    title = "AUC" if name == "auc" else name.capitalize()
+    title = title_of(name)
     if drop.verdict is Verdict.FAIL:
         return f"{title} dropped by {drop.value:.3f}, over its budget of {drop.budget:g}."
     if drop.value > drop.budget:
@@ -154,6 +160,11 @@ def _explain(name: str, drop: Drop, positive_class: str) -> str:
     return f"{title} {doubt}. {amount} {kind} would tell."
 
 
+def without_broken(probabilities: Floats) -> Floats:
+    """An answer that is no number flags nothing."""
+    return np.where(np.isfinite(probabilities).all(axis=1, keepdims=True), probabilities, 0.0)
+
+
 def compare(
     fp32: Floats,
     exported: Floats,
@@ -163,19 +174,25 @@ def compare(
     budget: Budget,
     images: Sequence[str],
     positive_class: str,
+    old_threshold: float | None = None,
 ) -> Comparison:
-    """Judge two models' probabilities, of shape (images, classes), at one threshold."""
-    broken = ~np.isfinite(exported).all(axis=1, keepdims=True)
-    exported = np.where(broken, 0.0, exported)
+    """Judge two models' probabilities, of shape (images, classes), at one threshold.
+
+    With `old_threshold`, `fp32` is an older release, which decides at that threshold of its own.
+    """
+    reference = "The FP32 model" if old_threshold is None else "The old release"
+    first_threshold = threshold if old_threshold is None else old_threshold
+    broken = ~np.isfinite(exported).all(axis=1)
+    exported = without_broken(exported)
     positive, groups, column = truth.positive, truth.groups, truth.positive_index
-    before, after = truth.flagged(fp32, threshold), truth.flagged(exported, threshold)
-    fp32_scores = score(fp32, truth, threshold)
+    before, after = truth.flagged(fp32, first_threshold), truth.flagged(exported, threshold)
+    fp32_scores = score(fp32, truth, first_threshold)
     drops = {
         "auc": _auc_drop(truth.auc(fp32) - truth.auc(exported), budget.auc, fp32_scores.positives),
-        "sensitivity": _proportion_drop(
+        "sensitivity": proportion_drop(
             before[positive], after[positive], groups[positive], budget.sensitivity
         ),
-        "specificity": _proportion_drop(
+        "specificity": proportion_drop(
             ~before[~positive], ~after[~positive], groups[~positive], budget.specificity
         ),
     }
@@ -186,10 +203,9 @@ def compare(
     if broken.any():
         findings.append((Verdict.FAIL, f"The file gave no numbers for {broken.sum()} images."))
     if fp32_scores.auc_interval[0] <= 0.5:
-        reason = "The FP32 model is not clearly better than chance, so matching it proves nothing."
+        reason = f"{reference} is not clearly better than chance, so matching it proves nothing."
         findings.append((Verdict.INCONCLUSIVE, reason))
-    found = {verdict for verdict, _ in findings}
-    verdict = next(v for v in (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS) if v in found)
+    verdict = Verdict.worst({verdict for verdict, _ in findings})
 
     return Comparison(
         verdict=verdict,

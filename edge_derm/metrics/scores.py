@@ -45,7 +45,7 @@ class Scores:
     brier_score: float
 
 
-def _proportion_interval(right: Booleans, groups: Integers) -> Interval:
+def proportion_interval(right: Booleans, groups: Integers) -> Interval:
     return wilson_interval(
         float(right.mean()), len(right) / design_effect(right.astype(np.float64), groups)
     )
@@ -73,9 +73,9 @@ def score(probabilities: Floats, truth: Truth, threshold: float) -> Scores:
         auc=auc.value,
         auc_interval=_auc_interval(auc, truth),
         sensitivity=float(right[positive].mean()),
-        sensitivity_interval=_proportion_interval(right[positive], truth.groups[positive]),
+        sensitivity_interval=proportion_interval(right[positive], truth.groups[positive]),
         specificity=float(right[~positive].mean()),
-        specificity_interval=_proportion_interval(right[~positive], truth.groups[~positive]),
+        specificity_interval=proportion_interval(right[~positive], truth.groups[~positive]),
         brier_score=float(np.mean((probabilities[:, truth.positive_index] - positive) ** 2)),
     )
 
