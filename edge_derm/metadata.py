@@ -49,6 +49,8 @@ class ModelInfo:
     quantization: str | None = None
     gate: GateRecord | None = None
     photo_limits: PhotoLimits = field(default_factory=PhotoLimits)
+    data_fingerprint: str | None = None
+    """Equal for two models whose runs have the same images, labels and split."""
 
     @property
     def positive_index(self) -> int:

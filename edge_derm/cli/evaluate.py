@@ -8,12 +8,15 @@ import edge_derm
 from edge_derm.cli.messages import working
 from edge_derm.cli.options import JsonFlag, ModelArgument, RunOption, VerboseFlag, reads_data
 from edge_derm.cli.output import scores_table, show, table
+from edge_derm.cli.report import PrevalenceOption
 
 if TYPE_CHECKING:
     from edge_derm.workflows.evaluate import Evaluation
 
 
 def _lines(result: "Evaluation") -> Iterator[str]:
+    from edge_derm.reports.wording import predictive_table, subgroup_table
+
     yield (
         f"{result.model} on {result.data}: {result.images:,} images, {result.positives:,} "
         f"{result.positive_class}, threshold {result.threshold:.3g}."
@@ -23,6 +26,14 @@ def _lines(result: "Evaluation") -> Iterator[str]:
     yield f"\n{scores_table(result, 'Score')}\n"
     rows = ([name, *counts.values()] for name, counts in result.confusion.items())
     yield table(["True class", *(f"Called {name}" for name in result.confusion)], rows)
+    if result.predictive_values:
+        header, *body = predictive_table(result.predictive_values)
+        yield f"\n{table(header, body)}"
+    if result.subgroups:
+        header, *body = subgroup_table(result.subgroups)
+        yield f"\n{table(header, body)}"
+    elif result.subgroups is not None:
+        yield "\nThe data's tables give no sex, age, body site, skin type or source."
     yield f"\n{result.notice}"
 
 
@@ -37,6 +48,10 @@ def evaluate(
         str, Option(help="Which of the run's own images: train, val or test.")
     ] = "test",
     run: RunOption = None,
+    prevalence: PrevalenceOption = None,
+    subgroups: Annotated[
+        bool, Option("--subgroups", help="Also by sex, age, body site, skin type and source.")
+    ] = False,
     as_json: JsonFlag = False,
     verbose: VerboseFlag = False,
     **reading: Any,
@@ -44,6 +59,12 @@ def evaluate(
     """Score a model on labelled images that it has not seen."""
     with working(verbose):
         result = edge_derm.evaluate(
-            model, [*(data or ()), *(data_option or ())], split=split, run=run, **reading
+            model,
+            [*(data or ()), *(data_option or ())],
+            split=split,
+            run=run,
+            prevalence=prevalence,
+            subgroups=subgroups,
+            **reading,
         )
     show(result, as_json, _lines)

@@ -1,5 +1,6 @@
 """The interface that every runtime gives, and `predict` on top of it."""
 
+import hashlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -35,6 +36,8 @@ class Prediction:
     error: str | None = None
     reason: str | None = None
     """Why the label is "unusable": blank, too dark, too bright, not skin or blurred."""
+    explanation: str | None = None
+    """The Grad-CAM overlay that was written, if one was asked for."""
 
 
 class Runner(ABC):
@@ -60,6 +63,12 @@ class Runner(ABC):
         """NaN is below every threshold, and would pass for a reassuring answer."""
         if not np.isfinite(probabilities).all():
             raise UserError(f"{self.file} is damaged: its output is not a number. Export it again.")
+
+    @property
+    def sha256(self) -> str:
+        """Of `file`."""
+        with self.file.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     @property
     def classes(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from edge_derm import progress
@@ -11,6 +12,8 @@ from edge_derm.files import PathLike, Paths, as_paths
 from edge_derm.machine import describe_machine
 from edge_derm.metadata import notice_for
 from edge_derm.metrics.scores import Scores, score
+from edge_derm.runs.benchmarks import SavedTiming, save_timing
+from edge_derm.runs.folder import Run
 from edge_derm.runs.run_images import ImagesNotFound
 from edge_derm.runtimes.loading import load
 from edge_derm.runtimes.runner import Runner
@@ -38,8 +41,7 @@ class Benchmark:
     notice: str
 
 
-def _accuracy(path: Path, runner: Runner, run: Path | None, data: list[Path]) -> Scores | None:
-    source = run_of(path, runner.info, run)
+def _accuracy(path: Path, runner: Runner, source: Run | None, data: list[Path]) -> Scores | None:
     if source is None:
         logger.warning("No accuracy for %s. %s", path, run_not_found(path, runner.info))
         return None
@@ -55,6 +57,20 @@ def _accuracy(path: Path, runner: Runner, run: Path | None, data: list[Path]) ->
     return score(probabilities, images.truth, runner.threshold)
 
 
+def _to_save(device: str, runner: Runner, timing: Timing) -> SavedTiming:
+    return SavedTiming(
+        device=device,
+        file=runner.file.name,
+        sha256=runner.sha256,
+        runtime=runner.runtime,
+        threads=timing.threads,
+        median_ms=timing.median_ms,
+        p90_ms=timing.p90_ms,
+        peak_memory_mb=timing.peak_memory_mb,
+        measured=datetime.now(UTC).isoformat(timespec="seconds"),
+    )
+
+
 def bench(
     models: Paths,
     *more_models: PathLike,
@@ -64,7 +80,10 @@ def bench(
     run: PathLike | None = None,
     data: Paths | None = None,
 ) -> Benchmark:
-    """Time runs and exported files, one image at a time, from pixels to probabilities."""
+    """Time runs and exported files, one image at a time, from pixels to probabilities.
+
+    Each timing is also saved in the model's run, for its report.
+    """
     if device != "local":
         raise unknown_name("device", device, ["local"])
     require_between("--threads", threads, 1, 256)
@@ -81,12 +100,13 @@ def bench(
     given_runs = {
         r.info.run_id: path for path, r in zip(paths, runners, strict=True) if path.is_dir()
     }
-    measurements = []
+    machine, measurements = describe_machine(), []
     for path, runner, timing in zip(paths, runners, timings, strict=True):
         info = runner.info
-        accuracy = _accuracy(
-            path, runner, Path(run) if run else given_runs.get(info.run_id), as_paths(data)
-        )
+        source = run_of(path, info, Path(run) if run else given_runs.get(info.run_id))
+        if source:
+            save_timing(source.path, _to_save(machine, runner, timing))
+        accuracy = _accuracy(path, runner, source, as_paths(data))
         measurements.append(
             Measurement(
                 **vars(timing),
@@ -98,6 +118,4 @@ def bench(
                 fp32_auc=info.gate.fp32_auc if info.gate else accuracy.auc if accuracy else None,
             )
         )
-    return Benchmark(
-        describe_machine(), measurements, notice_for(*(r.info.data_kind for r in runners))
-    )
+    return Benchmark(machine, measurements, notice_for(*(r.info.data_kind for r in runners)))

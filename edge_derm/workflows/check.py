@@ -1,67 +1,135 @@
 """`check`: the gate, on a written file in its real runtime."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
 from edge_derm.data.samples import Reading, ReadOptions
 from edge_derm.errors import UserError
 from edge_derm.files import PathLike, Paths, as_paths
-from edge_derm.metrics.gate import Budget, BudgetLike, Comparison, compare
-from edge_derm.runs.folder import Run, source_run
+from edge_derm.metrics.auc import Floats
+from edge_derm.metrics.gate import Budget, BudgetLike, compare
+from edge_derm.reports.gate_report import GateReport
+from edge_derm.runs.folder import Run
+from edge_derm.runs.run_images import find_pixels
 from edge_derm.runtimes.loading import load
 from edge_derm.runtimes.runner import Runner
-from edge_derm.workflows.held_out import HeldOut, own_split, run_not_found, unseen_images
+from edge_derm.workflows.held_out import (
+    HeldOut,
+    also_unseen_by,
+    images_to_judge,
+    run_not_found,
+    run_of,
+)
+
+__all__ = ["Answers", "GateReport", "NotComparable", "check", "judge", "require_match", "run_gate"]
+
+logger = logging.getLogger(__name__)
+
+
+class NotComparable(UserError):
+    """The file or the test set is no longer what the comparison was set up for."""
 
 
 @dataclass(frozen=True)
-class GateReport(Comparison):
-    """The verdict on a file. It can be passed wherever a path to that file is taken."""
+class Answers:
+    """A model, and its probabilities for the images that are judged."""
 
-    file: Path
-    run: Path
-    target: str
-    runtime: str
-    positive_class: str
-    data: str
-    left_out: int | None
-    notice: str
+    runner: Runner
+    probabilities: Floats
 
-    def __fspath__(self) -> str:
-        return str(self.file)
+    @classmethod
+    def of(cls, runner: Runner, images: HeldOut) -> "Answers":
+        return cls(runner, runner.probabilities_of_all(images.pixels))
 
 
-def run_gate(exported: Runner, run: Run, images: HeldOut, budget: Budget) -> GateReport:
-    fp32 = load(run.path)
-    if (exported.classes, exported.threshold, exported.size) != (
-        fp32.classes,
-        fp32.threshold,
-        fp32.size,
-    ):
-        raise UserError(
+def require_match(exported: Runner, run: Run) -> None:
+    ours, theirs = ((i.classes, i.threshold, i.size) for i in (exported.info, run.info))
+    if ours != theirs:
+        raise NotComparable(
             f"{exported.file} no longer has the classes, threshold and size of {run.path}. Export "
             "it again."
         )
+
+
+def judge(
+    reference: Answers,
+    exported: Answers,
+    run: Run,
+    images: HeldOut,
+    budget: Budget,
+    against: Path | None = None,
+) -> GateReport:
+    """`reference` is the run's FP32 model, or the older release at `against`."""
+    reference.runner.require_numbers(reference.probabilities)
+    info = exported.runner.info
+    old_threshold = reference.runner.threshold if against else None
     comparison = compare(
-        fp32.probabilities_of_all(images.pixels),
-        exported.probabilities_of_all(images.pixels),
+        reference.probabilities,
+        exported.probabilities,
         images.truth,
-        threshold=fp32.threshold,
+        threshold=info.threshold,
         budget=budget,
         images=[sample.image for sample in images.samples],
-        positive_class=fp32.info.positive_class,
+        positive_class=info.positive_class,
+        old_threshold=old_threshold,
     )
     return GateReport(
         **vars(comparison),
-        file=exported.file,
+        file=exported.runner.file,
         run=run.path,
-        target=exported.info.target,
-        runtime=exported.runtime,
-        positive_class=fp32.info.positive_class,
+        target=info.target,
+        runtime=exported.runner.runtime,
+        positive_class=info.positive_class,
         data=images.description,
         left_out=images.left_out,
         notice=images.notice,
+        test_set=images.fingerprint,
+        is_test_split=images.is_test_split_of(run),
+        test_set_changes=images.changes_from(run),
+        against=against,
+        against_threshold=old_threshold,
     )
+
+
+def run_gate(exported: Runner, run: Run, images: HeldOut, budget: Budget) -> GateReport:
+    require_match(exported, run)
+    fp32 = Answers.of(load(run.path), images)
+    return judge(fp32, Answers.of(exported, images), run, images, budget)
+
+
+def _run_of_other_split(old: Runner, path: Path, stated: Path | None, run: Run) -> Run | None:
+    """The old release's run, unless it has seen just what `run` has. Then it is not needed."""
+    fingerprint = run.record.data.fingerprint
+    if old.info.run_id == run.record.id or old.info.data_fingerprint == fingerprint:
+        return None
+    old_run = run_of(path, old.info, stated)
+    if old_run is None:
+        raise run_not_found(path, old.info, "--against-run")
+    return None if old_run.record.data.fingerprint == fingerprint else old_run
+
+
+def _gate_against(
+    new: Runner, run: Run, images: HeldOut, budget: Budget, against: Path, stated_run: Path | None
+) -> GateReport:
+    require_match(new, run)
+    old = load(against)
+    if old.info.classes != new.info.classes:
+        raise NotComparable(
+            f"{against} has the classes {', '.join(old.classes)}, and {new.file} has "
+            f"{', '.join(new.classes)}.\nCompare two models of the same task."
+        )
+    runs = [run]
+    if old_run := _run_of_other_split(old, against, stated_run, run):
+        runs.append(old_run)
+        images = also_unseen_by(old_run, images)
+    at_old_size = run.record.model_copy(update={"size": old.size})
+    old_images = replace(images, pixels=find_pixels(images.samples, at_old_size, images.folders))
+    report = judge(
+        Answers.of(old, old_images), Answers.of(new, images), run, images, budget, against
+    )
+    return replace(report, test_set_changes=images.changes_from(*runs))
 
 
 def check(
@@ -69,25 +137,40 @@ def check(
     *,
     run: PathLike | None = None,
     data: Paths | None = None,
+    against: PathLike | None = None,
+    against_run: PathLike | None = None,
+    test_set: str | None = None,
     budget: BudgetLike = None,
     **reading: Unpack[Reading],
 ) -> GateReport:
-    """Compare an exported file with the FP32 model that it came from.
+    """Compare an exported file with the FP32 model that it came from, or with an older release.
 
-    The images are the run's test split, or those of `data` that the run has not seen.
+    The images are the run's test split or those of `data`, less any that either model has seen.
+    With `test_set`, they must have that fingerprint.
     """
     path, limits = Path(file), Budget.parse(budget)
-    if path.is_dir():
+    if against_run and not against:
+        raise UserError("--against-run goes with --against. Give the older file there.")
+    if path.is_dir() and not against:
         raise UserError(
             f"{path} is a folder. Give an exported file, such as one in a run's exports/."
         )
     exported = load(path)
-    source = source_run(path, exported.info, Path(run) if run else None)
+    source = run_of(path, exported.info, Path(run) if run else None)
     if source is None:
         raise run_not_found(path, exported.info)
-    if data:
-        images = unseen_images(source.info, source, as_paths(data), ReadOptions.of(reading))
+    images = images_to_judge(source, as_paths(data), ReadOptions.of(reading))
+    if against:
+        old_run = Path(against_run) if against_run else None
+        report = _gate_against(exported, source, images, limits, Path(against), old_run)
     else:
-        ReadOptions.of(reading).require_unused()
-        images = own_split(source, "test")
-    return run_gate(exported, source, images, limits)
+        report = run_gate(exported, source, images, limits)
+
+    if test_set is None:
+        for change in report.test_set_changes:
+            logger.warning(change)
+    elif test_set != report.test_set:
+        cause = f"The test set has changed: its fingerprint is {report.test_set}, not {test_set}."
+        way_out = "Restore its images and labels, or give the new fingerprint."
+        raise NotComparable("\n".join([cause, *report.test_set_changes, way_out]))
+    return replace(report, file=path)

@@ -7,7 +7,15 @@ from typing import Unpack
 from edge_derm.data.samples import SPLITS, Reading, ReadOptions
 from edge_derm.errors import unknown_name
 from edge_derm.files import PathLike, Paths, as_paths
+from edge_derm.metrics.gate import Budget
+from edge_derm.metrics.predictive import (
+    PredictiveValues,
+    Prevalences,
+    parse_prevalences,
+    predictive_values,
+)
 from edge_derm.metrics.scores import Scores, score
+from edge_derm.metrics.subgroups import Subgroup, score_subgroups
 from edge_derm.runtimes.loading import load
 from edge_derm.workflows.held_out import own_split, run_not_found, run_of, unseen_images
 
@@ -24,6 +32,9 @@ class Evaluation(Scores):
     confusion: dict[str, dict[str, int]]
     """Images by true class, then by the model's label."""
     notice: str
+    predictive_values: list[PredictiveValues]
+    subgroups: list[Subgroup] | None
+    """If they were asked for."""
 
 
 def evaluate(
@@ -32,12 +43,14 @@ def evaluate(
     *,
     split: str = "test",
     run: PathLike | None = None,
+    prevalence: Prevalences = None,
+    subgroups: bool = False,
     **reading: Unpack[Reading],
 ) -> Evaluation:
     """Score a run or an exported file on a split of its run, or on the unseen images of `data`."""
     if split not in SPLITS:
         raise unknown_name("split", split, SPLITS)
-    path = Path(model)
+    path, prevalences = Path(model), parse_prevalences(prevalence)
     runner = load(path)
     info = runner.info
     source = run_of(path, info, Path(run) if run else None)
@@ -51,11 +64,14 @@ def evaluate(
 
     probabilities = runner.probabilities_of_all(images.pixels)
     runner.require_numbers(probabilities)
-    confusion = {name: dict.fromkeys(info.classes, 0) for name in info.classes}
-    for sample, row in zip(images.samples, probabilities.tolist(), strict=True):
-        confusion[sample.label][info.label(row)] += 1
+    truth, confusion = images.truth, images.confusion(probabilities, info)
+    scores = score(probabilities, truth, info.threshold)
+    by_subgroup = None
+    if subgroups:
+        flagged = truth.flagged(probabilities, info.threshold)
+        by_subgroup = score_subgroups(images.subgroup_members(), truth, flagged, {}, Budget())
     return Evaluation(
-        **vars(score(probabilities, images.truth, info.threshold)),
+        **vars(scores),
         model=path,
         runtime=runner.runtime,
         data=images.description,
@@ -65,4 +81,6 @@ def evaluate(
         accuracy=sum(confusion[name][name] for name in info.classes) / len(images.samples),
         confusion=confusion,
         notice=images.notice,
+        predictive_values=[predictive_values(scores, share) for share in prevalences],
+        subgroups=by_subgroup,
     )

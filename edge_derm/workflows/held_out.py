@@ -1,21 +1,24 @@
 """The labelled images on which a model is judged: never those that it was trained or tuned on."""
 
+import hashlib
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge_derm.data.cache import PixelStack
 from edge_derm.data.dataset import read_dataset, require_usable
 from edge_derm.data.groups import related_to
-from edge_derm.data.samples import ReadOptions, Sample, truth_of
+from edge_derm.data.samples import ReadOptions, Sample, labelled_content, truth_of
+from edge_derm.data.subgroups import subgroup_members, with_table_traits
 from edge_derm.data.tasks import find_task
 from edge_derm.errors import UserError
 from edge_derm.metadata import ModelInfo, notice_for
+from edge_derm.metrics.auc import Booleans, Floats
 from edge_derm.metrics.scores import Truth
 from edge_derm.runs.folder import Run, open_run, source_run
-from edge_derm.runs.run_images import ImagesNotFound, find_pixels
+from edge_derm.runs.run_images import ImagesNotFound, data_folders, find_pixels
 
 logger = logging.getLogger(__name__)
 
@@ -29,25 +32,109 @@ class HeldOut:
     left_out: int | None
     """Images left out because the run had seen them. None if the run is not there to ask."""
     notice: str
+    folders: list[Path]
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with any image or label, but not with names or order."""
+        lines = "\n".join(map(" ".join, labelled_content(self.samples)))
+        return hashlib.sha256(lines.encode("utf-8")).hexdigest()[:12]
+
+    def is_test_split_of(self, run: Run) -> bool:
+        return labelled_content(self.samples) == labelled_content(run.samples_in("test"))
+
+    def changes_from(self, *runs: Run) -> list[str]:
+        """How these images differ from the runs' test splits, unless they are other data."""
+        now = dict(labelled_content(self.samples))
+        splits = [dict(labelled_content(run.samples_in("test"))) for run in runs]
+        if all(then.keys().isdisjoint(now) for then in splits):
+            return []
+        changes = []
+        for run, then in zip(runs, splits, strict=True):
+            counts = {
+                "left out or missing": len(then.keys() - now.keys()),
+                "new": len(now.keys() - then.keys()),
+                "labelled differently": sum(then[i] != now[i] for i in then.keys() & now.keys()),
+            }
+            if kinds := [f"{count:,} {kind}" for kind, count in counts.items() if count]:
+                changes.append(
+                    f"The test set has changed from the {len(then):,} test images of the run "
+                    f'"{run.info.run_name}": {", ".join(kinds)}.'
+                )
+        return changes
+
+    def subgroup_members(self) -> dict[tuple[str, str], Booleans]:
+        return subgroup_members(with_table_traits(self.samples, self.folders))
+
+    def confusion(self, probabilities: Floats, info: ModelInfo) -> dict[str, dict[str, int]]:
+        """Images by true class, then by the model's label."""
+        counts = {name: dict.fromkeys(info.classes, 0) for name in info.classes}
+        for sample, row in zip(self.samples, probabilities.tolist(), strict=True):
+            counts[sample.label][info.label(row)] += 1
+        return counts
 
 
 def run_of(model: Path, info: ModelInfo, stated: Path | None) -> Run | None:
     return open_run(model) if model.is_dir() else source_run(model, info, stated)
 
 
-def run_not_found(model: Path, info: ModelInfo) -> UserError:
+def run_not_found(model: Path, info: ModelInfo, flag: str = "--run") -> UserError:
     return UserError(
         f'The run "{info.run_name}", which {model} came from, was not found.\n'
-        "Say where it is with --run."
+        f"Say where it is with {flag}."
     )
 
 
 def own_split(run: Run, split: str, data: Sequence[Path] = ()) -> HeldOut:
     """One split of the run's own images. `data` only says where they are now."""
     samples, info = run.samples_in(split), run.info
-    truth = truth_of(samples, info.classes, info.positive_class)
     return HeldOut(
-        f"the {split} split", samples, find_pixels(samples, run.record, data), truth, 0, info.notice
+        description=f"the {split} split",
+        samples=samples,
+        pixels=find_pixels(samples, run.record, data),
+        truth=truth_of(samples, info.classes, info.positive_class),
+        left_out=0,
+        notice=info.notice,
+        folders=data_folders(run.record, data),
+    )
+
+
+def images_to_judge(run: Run, data: Sequence[Path], options: ReadOptions) -> HeldOut:
+    """The run's test split, or the images of `data` that it has not seen."""
+    if data:
+        return unseen_images(run.info, run, data, options)
+    options.require_unused()
+    return own_split(run, "test")
+
+
+def _rows_unseen_by(run: Run, samples: Sequence[Sample]) -> list[int]:
+    tested = {sample.sha256 for sample in run.samples_in("test")}
+    seen = related_to(samples, run.seen)
+    return [row for row, sample in enumerate(samples) if not seen[row] or sample.sha256 in tested]
+
+
+def _truth_of_both_sides(samples: list[Sample], info: ModelInfo, left_out: int | None) -> Truth:
+    positives = sum(sample.label == info.positive_class for sample in samples)
+    if not 0 < positives < len(samples):
+        after = f" after leaving out {left_out:,} that training has seen" if left_out else ""
+        raise UserError(
+            f"There are {positives:,} images with {info.positive_class} and "
+            f"{len(samples) - positives:,} without{after}. Scores need both."
+        )
+    return truth_of(samples, info.classes, info.positive_class)
+
+
+def also_unseen_by(run: Run, images: HeldOut) -> HeldOut:
+    """Those of the images that this second run has not seen either."""
+    kept = _rows_unseen_by(run, images.samples)
+    samples = [images.samples[row] for row in kept]
+    left_out = (images.left_out or 0) + len(images.samples) - len(kept)
+    return replace(
+        images,
+        samples=samples,
+        pixels=images.pixels.subset(kept),
+        truth=_truth_of_both_sides(samples, run.info, left_out),
+        left_out=left_out,
     )
 
 
@@ -70,15 +157,13 @@ def unseen_images(
                 return own
         raise
 
-    samples, rows = dataset.samples, range(len(dataset.samples))
+    samples = dataset.samples
     left_out = None
     if run:
-        tested = {sample.sha256 for sample in run.samples_in("test")}
-        seen = related_to(samples, run.seen)
-        kept = [row for row in rows if not seen[row] or samples[row].sha256 in tested]
+        kept = _rows_unseen_by(run, samples)
         left_out = len(samples) - len(kept)
     else:
-        kept = list(rows)
+        kept = list(range(len(samples)))
         logger.warning(
             "The model's run was not found (--run), so images that it trained on cannot be left "
             "out."
@@ -100,19 +185,12 @@ def unseen_images(
         logger.warning("Skipped: the model has no class for %s.", ", ".join(foreign))
         kept = [row for row in kept if samples[row].label in info.classes]
     chosen = [samples[row] for row in kept]
-    positives = sum(sample.label == info.positive_class for sample in chosen)
-    if not 0 < positives < len(chosen):
-        after = f" after leaving out {left_out:,} that the run has seen" if left_out else ""
-        raise UserError(
-            f"There are {positives:,} images with {info.positive_class} and "
-            f"{len(chosen) - positives:,} "
-            f"without{after}. Scores need both."
-        )
     return HeldOut(
         description=" and ".join(map(str, data)),
         samples=chosen,
         pixels=dataset.pixels.subset(kept),
-        truth=truth_of(chosen, info.classes, info.positive_class),
+        truth=_truth_of_both_sides(chosen, info, left_out),
         left_out=left_out,
         notice=notice_for(info.data_kind, dataset.origin.kind),
+        folders=dataset.contents.roots,
     )

@@ -1,0 +1,64 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import edge_derm
+from edge_derm.cli.check import JudgedDataOption
+from edge_derm.cli.messages import working
+from edge_derm.cli.options import BudgetOption, JsonFlag, VerboseFlag, reads_data
+from edge_derm.cli.output import show
+
+if TYPE_CHECKING:
+    from edge_derm.workflows.report import Report
+
+PrevalenceOption = Annotated[
+    list[str] | None,
+    Option(
+        metavar="SHARE",
+        help="Add predictive values at this prevalence, such as 0.02 or 2%. Can be repeated.",
+    ),
+]
+
+
+def _lines(result: "Report") -> list[str]:
+    files = [f"Report: {result.file}", f"Model card: {result.model_card}"]
+    return [*result.summary, "", *files, result.notice]
+
+
+@reads_data
+def report(
+    run: Annotated[
+        Path | None, Argument(help="A run folder.  [default: the newest under runs/]")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(help="The HTML file. The model card goes beside it.  [default: in the run]"),
+    ] = None,
+    file: Annotated[
+        list[Path] | None,
+        Option(help="A file of this run that is not in its exports/. Can be repeated."),
+    ] = None,
+    data: JudgedDataOption = None,
+    prevalence: PrevalenceOption = None,
+    budget: BudgetOption = None,
+    no_images: Annotated[
+        bool, Option("--no-images", help="Leave out patients' pictures and image names.")
+    ] = False,
+    as_json: JsonFlag = False,
+    verbose: VerboseFlag = False,
+    **reading: Any,
+) -> None:
+    """Write a page of evidence about a run and its exported files, and a model card."""
+    with working(verbose):
+        result = edge_derm.report(
+            run,
+            out=out,
+            file=file,
+            data=data,
+            prevalence=prevalence,
+            budget=budget,
+            images=not no_images,
+            **reading,
+        )
+    show(result, as_json, _lines)

@@ -1,0 +1,67 @@
+"""Everything that a report shows. Once it is gathered, the page and the card only lay it out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from edge_derm.metadata import ModelInfo
+from edge_derm.metrics.auc import Floats
+from edge_derm.metrics.predictive import PredictiveValues
+from edge_derm.metrics.scores import Scores, Truth
+from edge_derm.metrics.subgroups import Subgroup
+from edge_derm.reports.cases import Cases, Gallery
+from edge_derm.reports.gate_report import GateReport
+from edge_derm.runs.benchmarks import SavedTiming
+from edge_derm.runs.folder import Run
+
+FP32 = "FP32"
+
+
+@dataclass(frozen=True)
+class ModelEvidence:
+    """The FP32 model, or one exported file with its gate."""
+
+    name: str
+    info: ModelInfo
+    runtime: str
+    sha256: str
+    size_bytes: int
+    probabilities: Floats
+    scores: Scores
+    confusion: dict[str, dict[str, int]]
+    predictive_values: list[PredictiveValues]
+    gate: GateReport | None = None
+    changed: Gallery | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    run: Run
+    history: list[dict[str, Any]]
+    timings: list[SavedTiming]
+    truth: Truth
+    test_set: str
+    is_test_split: bool
+    test_set_changes: list[str]
+    left_out: int | None
+    notice: str
+    fp32: ModelEvidence
+    exports: list[ModelEvidence]
+    unchecked: dict[str, str]
+    """Files in exports/ that could not be judged, each with the reason."""
+    rejected: list[str]
+    """Files that failed the gate at export, and are not among `exports`."""
+    subgroups: list[Subgroup]
+    cases: Cases
+
+    @property
+    def models(self) -> list[ModelEvidence]:
+        return [self.fp32, *self.exports]
+
+    @property
+    def quantized(self) -> list[str]:
+        """The files whose drop is given for each subgroup."""
+        return [export.name for export in self.exports if export.info.quantization]
+
+    @property
+    def gates(self) -> list[GateReport]:
+        return [export.gate for export in self.exports if export.gate]

@@ -1,0 +1,76 @@
+"""The gate's result for one file, and the table that commands, tests and pages all show."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tabulate import tabulate
+
+from edge_derm.metrics.gate import Comparison, title_of
+
+
+@dataclass(frozen=True)
+class GateReport(Comparison):
+    """The verdict on a file. It can be passed wherever a path to that file is taken."""
+
+    file: Path
+    run: Path
+    target: str
+    runtime: str
+    positive_class: str
+    data: str
+    left_out: int | None
+    notice: str
+    test_set: str
+    """A fingerprint of the images and their labels."""
+    is_test_split: bool
+    """Whether those are exactly the run's test split."""
+    test_set_changes: list[str]
+    against: Path | None
+    """The older release that stands in FP32's place, in the fields named so too."""
+    against_threshold: float | None
+
+    def __fspath__(self) -> str:
+        return str(self.file)
+
+    def table(self) -> list[list[str]]:
+        """The header, then a row for each score."""
+        models = ("Old", "New") if self.against else ("FP32", self.target)
+        rows = (
+            [
+                title_of(name),
+                f"{getattr(self.fp32, name):.4f}",
+                f"{getattr(self.exported, name):.4f}",
+                f"{drop.value:+.4f}",
+                f"{drop.lower_bound:+.4f} to {drop.upper_bound:+.4f}",
+                f"{drop.budget:g}",
+                drop.verdict,
+            ]
+            for name, drop in self.drops.items()
+        )
+        return [["", *models, "Drop", "95% bounds", "Budget", ""], *rows]
+
+    def lines(self) -> Iterator[str]:
+        positive, reference = self.positive_class, "the old release" if self.against else "FP32"
+        yield f"File: {self.file}"
+        if self.against:
+            yield f"Against: {self.against}, at its own threshold of {self.against_threshold:.3g}"
+        yield (
+            f"Run in {self.runtime} on {self.data}: {self.fp32.images:,} images, "
+            f"{self.fp32.positives:,} {positive}, threshold {self.threshold:.3g}."
+        )
+        yield f"Test set: {self.test_set}"
+        if self.left_out:
+            yield f"{self.left_out:,} more images were left out, because training has seen them."
+        yield from self.test_set_changes
+        yield f"\n{tabulate(self.table(), 'firstrow', disable_numparse=True)}"
+        yield (
+            f"\n{self.changed_decisions:.1%} of the decisions changed, and the probability by "
+            f"{self.mean_abs_probability_change:.4f} on average."
+        )
+        missed = len(self.missed)
+        yield f"Images with {positive} that {reference} found and this file missed: {missed}"
+        for miss in self.missed:
+            yield f"  {miss.image}: {miss.fp32_probability:.4f} became {miss.file_probability:.4f}"
+        yield f"\nVerdict: {self.verdict}"
+        yield from self.reasons

@@ -1,0 +1,109 @@
+"""Grad-CAM: where in a picture the evidence for a class comes from.
+
+Gradients weight the features place by place. Before a global pooling that is plain Grad-CAM, and
+it stays true to the model where more layers follow, as averaged gradients do not.
+"""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+from torch import Tensor, nn
+
+from edge_derm.errors import UserError
+from edge_derm.images import Pixels
+from edge_derm.models.inputs import as_images
+from edge_derm.runtimes.runner import Runner
+
+Heat = NDArray[np.float32]
+
+# A coarser map cannot tell a lesion in the middle from the skin around it.
+_SMALLEST_MAP = 4
+_SPATIAL_LAYERS = (nn.Conv2d, nn.ConvTranspose2d, nn.BatchNorm2d)
+_OVERLAY_OPACITY = 0.6
+
+
+class NotExplainable(UserError):
+    """Grad-CAM does not apply to this kind of model."""
+
+
+def _run_recorded(module: nn.Module, images: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """The logits, and every layer's output that is a feature map."""
+    outputs: list[Tensor] = []
+    map_shapes = set()
+
+    def record(layer: nn.Module, _inputs: object, output: object) -> None:
+        if isinstance(output, Tensor) and output.ndim == 4:
+            outputs.append(output)
+            if isinstance(layer, _SPATIAL_LAYERS) and min(output.shape[2:]) >= _SMALLEST_MAP:
+                map_shapes.add(output.shape)
+
+    with ExitStack() as hooks:
+        for layer in module.modules():
+            hooks.enter_context(layer.register_forward_hook(record))
+        logits: Tensor = module(images)
+    # Attention weights have four dimensions too, but not the shape of a convolution's output.
+    return logits, [output for output in outputs if output.shape in map_shapes]
+
+
+def _last_maps(logits: Tensor, maps: list[Tensor]) -> list[Tensor]:
+    """Walks back from the logits, and stops at the first feature map of each branch."""
+    by_edge: dict[Any, Tensor] = {(m.grad_fn, m.output_nr): m for m in maps if m.grad_fn}
+    pending: list[Any] = [(logits.grad_fn, logits.output_nr)]
+    seen, last = set(), []
+    while pending:
+        edge = pending.pop()
+        if edge[0] is None or edge in seen:
+            continue
+        seen.add(edge)
+        if edge in by_edge:
+            last.append(by_edge[edge])
+        else:
+            pending += edge[0].next_functions
+    return last
+
+
+def grad_cam(module: nn.Module, pixels: Pixels, classes: Sequence[int]) -> Heat:
+    """What raises the log odds of each image's class: of shape (n, size, size), from 0 to 1."""
+    with torch.enable_grad():
+        images = as_images(pixels, next(module.parameters()).device).requires_grad_()
+        logits, recorded = _run_recorded(module, images)
+        if not (maps := _last_maps(logits, recorded)):
+            raise NotExplainable(
+                "Grad-CAM needs a convolution's feature map, and this model has none."
+            )
+        own = torch.eye(logits.shape[1], dtype=torch.bool, device=logits.device)[list(classes)]
+        log_odds = logits[own] - logits.masked_fill(own, -torch.inf).logsumexp(dim=1)
+        gradients = torch.autograd.grad(log_odds.sum(), maps)
+    heat = torch.zeros_like(images[:, :1])
+    for features, gradient in zip(maps, gradients, strict=True):
+        # Per area and not per cell, so that maps of different sizes can be added.
+        evidence = (gradient * features.detach()).sum(1, keepdim=True) * features[0, 0].numel()
+        heat += nn.functional.interpolate(evidence, images.shape[2:], mode="bilinear")
+    heat = heat[:, 0].relu()
+    return (heat / heat.amax((1, 2), keepdim=True).clamp_min(1e-12)).cpu().numpy()
+
+
+def heat_of_labels(runner: Runner, pixels: Pixels) -> Heat:
+    """Grad-CAM for the class that a run's model gives to each image."""
+    module = getattr(runner, "module", None)
+    if module is None:
+        raise NotExplainable(
+            f"Grad-CAM needs one network from pixels to classes, and {runner.info.model} is not "
+            "one.\nLeave --explain out."
+        )
+    labels = map(runner.info.label, runner.probabilities(pixels).tolist())
+    return grad_cam(module, pixels, [runner.classes.index(label) for label in labels])
+
+
+def overlay(photo: Image.Image, heat: Heat) -> Image.Image:
+    """The photo in grey, so that its own reds cannot pass for heat, coloured from red to yellow."""
+    levels = Image.fromarray(np.rint(255 * heat).astype(np.uint8))
+    levels = levels.resize(photo.size, Image.Resampling.BILINEAR)
+    colours = ImageOps.colorize(levels, black="#a00060", mid="#ff3000", white="#fff000")
+    opacity = levels.point(lambda level: round(_OVERLAY_OPACITY * min(255, 2 * level)))
+    return Image.composite(colours, photo.convert("L").convert("RGB"), opacity)

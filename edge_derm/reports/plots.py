@@ -1,0 +1,99 @@
+"""The report's plots, as SVG data URLs. They hold none of the user's text: the page has the key."""
+
+import base64
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import cycle
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from edge_derm.metrics import curves
+from edge_derm.metrics.auc import Booleans, Floats
+from edge_derm.reports.evidence import Evidence
+
+# Okabe and Ito's colours, which people with colour blindness can tell apart.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_GUIDE = "#9aa3ad"
+_STYLE = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": "#e8ebef",
+    "font.size": 9,
+    "svg.hashsalt": "edge-derm",
+}
+
+
+@dataclass(frozen=True)
+class Pen:
+    colour: str
+    dashes: str
+    """As CSS names them: solid, dashed or dotted."""
+    width: float
+
+
+def pens(models: int) -> list[Pen]:
+    """FP32's is broad and pale, so that it shows beneath the files that lie on top of it."""
+    styles = zip(range(models - 1), cycle(_COLOURS), cycle(("solid", "dashed", "dotted", "dashed")))
+    return [Pen("#b4bcc6", "solid", 4), *(Pen(c, dashes, 1.3) for _, c, dashes in styles)]
+
+
+@contextmanager
+def _axes(plots: dict[str, str], title: str, x: str, y: str) -> Iterator[Axes]:
+    """Adds what the block draws to `plots`."""
+    with matplotlib.style.context(["default", _STYLE]):
+        figure = Figure(figsize=(3.4, 3.1))
+        axes = figure.add_axes((0.18, 0.15, 0.78, 0.82), xlabel=x, ylabel=y)
+        yield axes
+        content = io.BytesIO()
+        figure.savefig(content, format="svg", metadata={"Date": None, "Creator": None})
+    plots[title] = f"data:image/svg+xml;base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+def training_plots(evidence: Evidence) -> dict[str, str]:
+    plots: dict[str, str] = {}
+    for key, title in (("training_loss", "Training loss"), ("validation_score", "Validation AUC")):
+        if epochs := [epoch for epoch in evidence.history if epoch.get(key) is not None]:
+            with _axes(plots, title, "Epoch", title) as axes:
+                x, y = ([epoch[name] for epoch in epochs] for name in ("epoch", key))
+                axes.plot(x, y, ".-", color=_COLOURS[0])
+                axes.axvline(evidence.run.record.best_epoch, color=_GUIDE, linestyle="dashed")
+                axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return plots
+
+
+def score_plots(evidence: Evidence) -> dict[str, str]:
+    """ROC, precision-recall and reliability, each with FP32 and every file."""
+    plots: dict[str, str] = {}
+    truth, scores = evidence.truth, evidence.fp32.scores
+    positive, prevalence = truth.positive, scores.positives / scores.images
+
+    def draw(
+        axes: Axes, curve: Callable[[Floats, Booleans], curves.Curve], marker: str = ""
+    ) -> None:
+        for model, pen in zip(evidence.models, pens(len(evidence.models)), strict=True):
+            x, y = curve(model.probabilities[:, truth.positive_index], positive)
+            axes.plot(
+                x, y, color=pen.colour, linestyle=pen.dashes, linewidth=pen.width, marker=marker
+            )
+        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+
+    with _axes(plots, "ROC", "1 - specificity", "Sensitivity") as axes:
+        axes.plot([0, 1], [0, 1], color=_GUIDE, linewidth=0.7)
+        draw(axes, curves.roc)
+        axes.plot(1 - scores.specificity, scores.sensitivity, "ko")
+    with _axes(plots, "Precision and recall", "Recall (sensitivity)", "Precision (PPV)") as axes:
+        axes.axhline(prevalence, color=_GUIDE, linewidth=0.7)
+        draw(axes, curves.precision_recall)
+        flagged = truth.flagged(evidence.fp32.probabilities, evidence.fp32.info.threshold)
+        if flagged.any():
+            axes.plot(scores.sensitivity, positive[flagged].mean(), "ko")
+    with _axes(plots, "Reliability", "Predicted probability", "Observed share") as axes:
+        axes.plot([0, 1], [0, 1], color=_GUIDE, linewidth=0.7)
+        draw(axes, curves.reliability, ".")
+    return plots

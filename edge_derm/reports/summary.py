@@ -1,0 +1,135 @@
+"""The verdict and the model's limits, in plain words."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from edge_derm.metrics.gate import Verdict
+from edge_derm.metrics.subgroups import Rate
+from edge_derm.reports.evidence import Evidence, ModelEvidence
+from edge_derm.reports.wording import percent, trait_title
+
+_OUTCOMES = {Verdict.PASS: "passes", Verdict.FAIL: "fails", Verdict.INCONCLUSIVE: "is unproven"}
+_KINDS = {
+    "dermoscopic": "It learned from dermoscope images, and knows nothing about phone photos.",
+    "clinical": "It learned from clinical photos, and knows nothing about dermoscope images.",
+    "generated": "It learned from generated lesions, and knows nothing about real skin.",
+    "unknown": "The kind of image that it learned from is not recorded. It knows no other kind.",
+}
+
+
+@dataclass(frozen=True)
+class Summary:
+    verdict: Verdict | None
+    """The worst of the files' verdicts. None if nothing was exported."""
+    headline: str
+    findings: list[str]
+    cautions: list[str]
+
+
+def _verdict(evidence: Evidence) -> tuple[Verdict | None, str]:
+    verdicts = [gate.verdict for gate in evidence.gates]
+    verdicts += [Verdict.INCONCLUSIVE] * len(evidence.unchecked)
+    if not verdicts:
+        return None, "This model has not been exported, so there is no smaller model to judge yet."
+    worst = Verdict.worst(verdicts)
+    count = verdicts.count(worst)
+    if count < len(verdicts):
+        files = f"{count} of the {len(verdicts)} exported models"
+    else:
+        few = {1: "the exported model", 2: "both exported models"}
+        files = few.get(count, f"all {count} exported models")
+    headline = {
+        Verdict.PASS: f"{files} kept the accuracy of the full-size model.",
+        Verdict.FAIL: f"{files} lost more accuracy than the budget allows.",
+        Verdict.INCONCLUSIVE: f"it is not proven that {files} kept the accuracy.",
+    }[worst]
+    return worst, headline[0].upper() + headline[1:]
+
+
+def _performance(model: ModelEvidence) -> str:
+    scores = model.scores
+    others = scores.images - scores.positives
+    return (
+        f"found {round(scores.sensitivity * scores.positives):,} of the {scores.positives:,} "
+        f"{model.info.positive_class} images ({percent(scores.sensitivity)}), and wrongly flagged "
+        f"{round((1 - scores.specificity) * others):,} of the {others:,} others "
+        f"({percent(1 - scores.specificity)})"
+    )
+
+
+def _findings(evidence: Evidence) -> Iterator[str]:
+    fp32 = evidence.fp32
+    yield f"On {fp32.scores.images:,} unseen images, the full-size model {_performance(fp32)}."
+    for export, gate in zip(evidence.exports, evidence.gates, strict=True):
+        lost = len(gate.missed)
+        gained = lost - round(gate.drops["sensitivity"].value * gate.fp32.positives)
+        swaps = f"It lost {lost:,} that the full-size model found"
+        swaps += f", and gained {gained:,}." if gained else "."
+        outcome = f"{export.name} {_OUTCOMES[gate.verdict]}: it {_performance(export)}."
+        yield " ".join([outcome, *([swaps] if lost else []), *gate.reasons])
+
+
+def _by_trait(subgroups: dict[str, list[str]]) -> str:
+    return "; ".join(
+        f"{trait_title(trait).lower()} {', '.join(names)}" for trait, names in subgroups.items()
+    )
+
+
+def _weak_subgroups(evidence: Evidence, score: str) -> Iterator[str]:
+    overall = getattr(evidence.fp32.scores, score)
+    weak, dropped = defaultdict(list), defaultdict(list)
+    for subgroup in evidence.subgroups:
+        rate: Rate | None = getattr(subgroup, score)
+        if rate and not rate.too_small:
+            if rate.interval[1] < overall:
+                weak[subgroup.trait].append(f"{subgroup.name} ({percent(rate.value)})")
+            if any(drop.verdict is Verdict.FAIL for drop in rate.drops.values()):
+                dropped[subgroup.trait].append(subgroup.name)
+    if weak:
+        usual = f"{score.capitalize()} is {percent(overall)} overall"
+        yield f"{usual}, but clearly lower for {_by_trait(weak)}."
+    if dropped:
+        yield f"An exported model's {score} dropped beyond the budget for {_by_trait(dropped)}."
+
+
+def _cautions(evidence: Evidence) -> Iterator[str]:
+    if evidence.fp32.scores.auc_interval[0] <= 0.5:
+        yield "The full-size model is not clearly better than chance."
+    yield from evidence.test_set_changes
+    for name, reason in evidence.unchecked.items():
+        yield f"{name} could not be checked: {reason}"
+    for name in evidence.rejected:
+        yield f"{name} failed the gate at export, and is not shown."
+    yield from _weak_subgroups(evidence, "sensitivity")
+    yield from _weak_subgroups(evidence, "specificity")
+
+
+def summarise(evidence: Evidence) -> Summary:
+    return Summary(*_verdict(evidence), list(_findings(evidence)), list(_cautions(evidence)))
+
+
+def _dark_skin(evidence: Evidence) -> str:
+    by_type = {s.name: s.sensitivity for s in evidence.subgroups if s.trait == "skin_type"}
+    if not by_type:
+        return (
+            "The test images have no recorded skin type, so nothing here says how the model does "
+            "on dark skin. Public sets such as HAM10000 have almost none."
+        )
+    if untested := [n for n in ("V", "VI") if not (rate := by_type.get(n)) or rate.too_small]:
+        return f"Too few cases have dark skin (type {' and '.join(untested)}) to judge it there."
+    return "Its scores on dark skin rest on the subgroups of types V and VI alone."
+
+
+def limits(evidence: Evidence) -> Iterator[str]:
+    info = evidence.fp32.info
+    yield _KINDS.get(info.data_kind, _KINDS["unknown"])
+    yield "A score from one collection overstates what another clinic, or another camera, will see."
+    yield _dark_skin(evidence)
+    if "other" in info.classes:
+        yield '"Other" includes other cancers. It never means healthy.'
+    yield "A pass says that a file matches the full-size model, not that either is good enough."
+    yield (
+        "Blank, very dark, very bright and badly blurred photos are labelled unusable. Most "
+        "pictures of something other than a lesion are not, and get an answer all the same."
+    )

@@ -1,0 +1,73 @@
+"""A regression test for your own suite: did an exported model keep its accuracy?"""
+
+import warnings
+from collections.abc import Iterator
+from typing import Unpack
+
+from edge_derm.data.samples import Reading
+from edge_derm.files import PathLike, Paths
+from edge_derm.metrics.gate import BudgetLike, Verdict, title_of
+from edge_derm.reports.gate_report import GateReport
+from edge_derm.runs.run_images import ImagesNotFound
+from edge_derm.runtimes.loading import load
+from edge_derm.workflows.check import NotComparable, check
+
+__all__ = ["assert_no_accuracy_drop"]
+
+
+def _drops_since_export(report: GateReport) -> Iterator[str]:
+    """An update that harms both models alike leaves no drop between them, but shows here."""
+    recorded = load(report.file).info.gate
+    if recorded and report.is_test_split:
+        for name, drop in report.drops.items():
+            then, now = getattr(recorded, name), getattr(report.exported, name)
+            if round(then - now, 12) > drop.budget:
+                yield f"{title_of(name)} was {then:.4f} at export, and is now {now:.4f}."
+
+
+def assert_no_accuracy_drop(
+    file: PathLike,
+    *,
+    run: PathLike | None = None,
+    data: Paths | None = None,
+    against: PathLike | None = None,
+    against_run: PathLike | None = None,
+    test_set: str | None = None,
+    budget: BudgetLike = None,
+    allow_inconclusive: bool = False,
+    **reading: Unpack[Reading],
+) -> GateReport:
+    """Raise AssertionError, with the gate's table, unless `file` passes `edge_derm.check`.
+
+    It also fails if the file scores worse than when it was exported, or if the test set has
+    changed and `test_set` is not its new fingerprint. `allow_inconclusive` makes that verdict a
+    warning.
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line.
+    try:
+        report = check(
+            file,
+            run=run,
+            data=data,
+            against=against,
+            against_run=against_run,
+            test_set=test_set,
+            budget=budget,
+            **reading,
+        )
+    except (NotComparable, ImagesNotFound) as error:
+        raise AssertionError(str(error)) from None
+
+    table = "\n".join(report.lines())
+    problems = list(_drops_since_export(report))
+    if report.test_set_changes and test_set is None:
+        problems.append(f'The test set has changed. To accept it: test_set="{report.test_set}".')
+    if report.verdict is Verdict.FAIL:
+        problems.insert(0, "The file failed the gate.")
+    elif report.verdict is Verdict.INCONCLUSIVE and not allow_inconclusive:
+        problems.append("The gate could not tell. To accept that: allow_inconclusive=True.")
+    if problems:
+        raise AssertionError("\n".join([*problems, "", table]))
+    if report.verdict is Verdict.INCONCLUSIVE:
+        warnings.warn(f"The gate could not tell.\n{table}", stacklevel=2)
+    return report

@@ -1,0 +1,226 @@
+"""`report`: a page of evidence about a run and its exported files, and its model card."""
+
+import json
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from edge_derm import progress
+from edge_derm.data.samples import Reading, ReadOptions
+from edge_derm.errors import UserError
+from edge_derm.files import PathLike, Paths, as_paths, write_whole
+from edge_derm.metrics.gate import Budget, BudgetLike, Verdict, without_broken
+from edge_derm.metrics.predictive import (
+    PredictiveValues,
+    Prevalences,
+    parse_prevalences,
+    predictive_values,
+)
+from edge_derm.metrics.scores import Scores, score
+from edge_derm.metrics.subgroups import Subgroup, score_subgroups
+from edge_derm.reports.cases import CasePicker
+from edge_derm.reports.documents import model_card, page
+from edge_derm.reports.evidence import FP32, Evidence, ModelEvidence
+from edge_derm.reports.gate_report import GateReport
+from edge_derm.reports.summary import summarise
+from edge_derm.runs.benchmarks import saved_timings
+from edge_derm.runs.folder import EXPORTS, HISTORY, Run, newest_run, open_run, source_run
+from edge_derm.runtimes.loading import load
+from edge_derm.runtimes.runner import Runner
+from edge_derm.targets.registry import TARGETS
+from edge_derm.workflows.check import Answers, judge, require_match
+from edge_derm.workflows.held_out import HeldOut, images_to_judge
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Report:
+    """The files that were written, and their figures. It stands for the path of the page."""
+
+    file: Path
+    model_card: Path
+    run: Path
+    verdict: Verdict | None
+    """The worst of the files' verdicts. None if nothing was exported."""
+    summary: list[str]
+    fp32: Scores
+    gates: list[GateReport]
+    subgroups: list[Subgroup]
+    predictive_values: dict[str, list[PredictiveValues]]
+    """By model: at the test set's prevalence, and then at each one that was given."""
+    notice: str
+
+    def __fspath__(self) -> str:
+        return str(self.file)
+
+
+@dataclass(frozen=True)
+class _Exports:
+    opened: dict[str, Runner]
+    unchecked: dict[str, str]
+    rejected: list[str]
+
+
+def _open_exports(run: Run, more: list[Path]) -> _Exports:
+    """Rejected files are judged only if there are no others, as they then are the whole story."""
+    folder, suffixes = run.path / EXPORTS, {target.suffix for target in TARGETS.values()}
+    released, rejected = (
+        [
+            path
+            for path in sorted(where.glob("[!.]*"), key=lambda p: p.stem)
+            if path.suffix.lower() in suffixes
+        ]
+        for where in (folder, folder / "rejected")
+    )
+    if not released and not more:
+        released, rejected = rejected, []
+    exports = _Exports({}, {}, [f"rejected/{path.name}" for path in rejected])
+    for path in {path.resolve(): path for path in [*released, *more]}.values():
+        name = path.name
+        if name in exports.opened or name in exports.unchecked:
+            name = f"{name} ({len(exports.opened) + len(exports.unchecked) + 1})"
+        try:
+            runner = load(path)
+            source_run(path, runner.info, run.path)
+            require_match(runner, run)
+        except UserError as error:
+            if path in more:
+                raise
+            reason = str(error).splitlines()[0].replace(str(path), "it")
+            exports.unchecked[name] = reason.replace(f" {run.path}.", " this run.")
+        else:
+            exports.opened[name] = runner
+    return exports
+
+
+def _history(run: Run) -> list[dict[str, Any]]:
+    try:
+        return [dict(epoch) for epoch in json.loads((run.path / HISTORY).read_bytes())]
+    except (OSError, ValueError, TypeError):
+        logger.warning(
+            "%s is missing or damaged, so there are no training curves.", run.path / HISTORY
+        )
+        return []
+
+
+def _describe(
+    name: str, answers: Answers, images: HeldOut, prevalences: list[float]
+) -> ModelEvidence:
+    runner, probabilities = answers.runner, without_broken(answers.probabilities)
+    scores = score(probabilities, images.truth, runner.threshold)
+    return ModelEvidence(
+        name=name,
+        info=runner.info,
+        runtime=runner.runtime,
+        sha256=runner.sha256,
+        size_bytes=runner.file.stat().st_size,
+        probabilities=probabilities,
+        scores=scores,
+        confusion=images.confusion(probabilities, runner.info),
+        predictive_values=[
+            predictive_values(scores, share)
+            for share in (scores.positives / scores.images, *prevalences)
+        ],
+    )
+
+
+def _gather(
+    run: Run,
+    files: _Exports,
+    images: HeldOut,
+    budget: Budget,
+    prevalences: list[float],
+    with_images: bool,
+) -> Evidence:
+    truth, threshold = images.truth, run.record.threshold
+    fp32 = Answers.of(load(run.path), images)
+    fp32.runner.require_numbers(fp32.probabilities)
+    picker = CasePicker(
+        images.samples, images.pixels, truth, fp32.runner, fp32.probabilities, with_images
+    )
+    exports = []
+    for name, runner in files.opened.items():
+        answers = Answers.of(runner, images)
+        gate = judge(fp32, answers, run, images, budget)
+        if not with_images:
+            gate = replace(gate, missed=[replace(miss, image="") for miss in gate.missed])
+        export = _describe(name, answers, images, prevalences)
+        exports.append(replace(export, gate=gate, changed=picker.changed_by(export.probabilities)))
+
+    quantized = {
+        e.name: truth.flagged(e.probabilities, threshold) for e in exports if e.info.quantization
+    }
+    flagged = truth.flagged(fp32.probabilities, threshold)
+    return Evidence(
+        run=run,
+        history=_history(run),
+        timings=saved_timings(run.path),
+        truth=truth,
+        test_set=images.fingerprint,
+        is_test_split=images.is_test_split_of(run),
+        test_set_changes=images.changes_from(run),
+        left_out=images.left_out,
+        notice=images.notice,
+        fp32=_describe(FP32, fp32, images, prevalences),
+        exports=exports,
+        unchecked=files.unchecked,
+        rejected=files.rejected,
+        subgroups=score_subgroups(images.subgroup_members(), truth, flagged, quantized, budget),
+        cases=picker.of_fp32(),
+    )
+
+
+def _page_path(run: Run, out: PathLike | None, with_images: bool) -> Path:
+    # Two names, so that the copy for sharing is never replaced by one with pictures.
+    name = "report.html" if with_images else "report-no-images.html"
+    path = Path(out) if out else run.path
+    if path.is_dir():
+        return path / name
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--out must be a folder or end in .html, and {path} does not.")
+    return path
+
+
+def report(
+    run: PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    file: Paths | None = None,
+    data: Paths | None = None,
+    prevalence: Prevalences = None,
+    budget: BudgetLike = None,
+    images: bool = True,
+    **reading: Unpack[Reading],
+) -> Report:
+    """Write an HTML page and a Markdown model card for a run, by default the newest.
+
+    The run's exports/ and each `file` go through the gate again, on the images that `check` would
+    take. With `images=False`, the page has no picture of a patient and no image's name.
+    """
+    prevalences, limits = parse_prevalences(prevalence), Budget.parse(budget)
+    source = open_run(Path(run)) if run else newest_run()
+    page_path = _page_path(source, out, images)
+    card_path = page_path.with_name(f"{page_path.stem}-model-card.md")
+    files = _open_exports(source, as_paths(file))
+    held_out = images_to_judge(source, as_paths(data), ReadOptions.of(reading))
+    evidence = _gather(source, files, held_out, limits, prevalences, images)
+    summary = summarise(evidence)
+    with progress.task("Drawing the report"):
+        write_whole(page_path, page(evidence, summary))
+        write_whole(card_path, model_card(evidence, summary))
+    if images:
+        logger.info("The page has patients' pictures and image names. To share it: --no-images.")
+    return Report(
+        file=page_path,
+        model_card=card_path,
+        run=source.path,
+        verdict=summary.verdict,
+        summary=[summary.headline, *summary.findings, *summary.cautions],
+        fp32=evidence.fp32.scores,
+        gates=evidence.gates,
+        subgroups=evidence.subgroups,
+        predictive_values={model.name: model.predictive_values for model in evidence.models},
+        notice=evidence.notice,
+    )
