@@ -50,7 +50,7 @@ class ModelInfo:
     gate: GateRecord | None = None
     photo_limits: PhotoLimits = field(default_factory=PhotoLimits)
     data_fingerprint: str | None = None
-    """Equal for two models whose runs have the same images, labels and split."""
+    """Equal for two models that have seen the same images and labels, in the same split."""
 
     @property
     def positive_index(self) -> int:

@@ -14,13 +14,15 @@ SKIN_TYPES = ("I", "II", "III", "IV", "V", "VI")
 
 _NOT_GIVEN = re.compile(
     r"u|- \d.*|nk|un(specified|disclosed|recorded)|not (known|given|stated|specified|recorded|"
-    r"reported|available|applicable)|no data|prefer not to say"
+    r"reported|available|applicable)|no data|prefer not to say|"
+    r"div 0|value|ref|num|name \?"  # A spreadsheet's errors.
 )
 _SEXES = {
     **dict.fromkeys(("m", "man", "men", "boy", "mannlich"), "male"),
     **dict.fromkeys(("f", "w", "woman", "women", "girl", "weiblich"), "female"),
 }
 _NUMBER = r"(\d+(?:[.,]\d*)?(?:e[+-]?\d)?\d?)"
+# An optional "under", a number or a range, and a unit: <40, ~45, 40-49, 6 months.
 _AGE = re.compile(rf"(<(?!=)|under)?[^\d<]*{_NUMBER}(?:\s*(?:[-\u2013]|to)\s*{_NUMBER})?\s*(\D*)")
 _YEARS_IN = {"m": 1 / 12, "w": 1 / 52, "d": 1 / 365}
 _MOST_SOURCES = 30
@@ -32,19 +34,15 @@ def _sex(cell: str) -> str:
 
 def _age_band(cell: str) -> str:
     """Empty for what is no age, and for a range that lies across bands."""
-    match = _AGE.fullmatch(cell.lower()) or re.fullmatch(r"()(\d+)() ?(y).*", cell.lower())
+    # In "45y 6m", the years are enough.
+    match = _AGE.fullmatch(re.sub(r"(?<=\d) ?y.*", "", cell.lower()))
     if not match:
         return ""
     below, first, last, unit = match.groups()
-    ages = [float(age.replace(",", ".")) for age in (first, last or first)]
+    ages = [float(n.replace(",", ".")) * _YEARS_IN.get(unit[:1], 1) for n in (first, last or first)]
     if below:
-        ages = [0, ages[0] - 0.5]
-    bands = {
-        next(
-            (band for band, end in AGE_BANDS.items() if age * _YEARS_IN.get(unit[:1], 1) < end), ""
-        )
-        for age in ages
-    }
+        ages = [0, ages[0] - 0.01]
+    bands = {next((band for band, end in AGE_BANDS.items() if age < end), "") for age in ages}
     return bands.pop() if len(bands) == 1 else ""
 
 

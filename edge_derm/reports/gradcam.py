@@ -28,7 +28,11 @@ _OVERLAY_OPACITY = 0.6
 
 
 class NotExplainable(UserError):
-    """Grad-CAM does not apply to this kind of model."""
+    def __init__(self) -> None:
+        super().__init__(
+            "Grad-CAM needs one network from a convolution's feature map to the classes, and this "
+            "model is not one.\nLeave --explain out."
+        )
 
 
 def _run_recorded(module: nn.Module, images: Tensor) -> tuple[Tensor, list[Tensor]]:
@@ -73,9 +77,7 @@ def grad_cam(module: nn.Module, pixels: Pixels, classes: Sequence[int]) -> Heat:
         images = as_images(pixels, next(module.parameters()).device).requires_grad_()
         logits, recorded = _run_recorded(module, images)
         if not (maps := _last_maps(logits, recorded)):
-            raise NotExplainable(
-                "Grad-CAM needs a convolution's feature map, and this model has none."
-            )
+            raise NotExplainable
         own = torch.eye(logits.shape[1], dtype=torch.bool, device=logits.device)[list(classes)]
         log_odds = logits[own] - logits.masked_fill(own, -torch.inf).logsumexp(dim=1)
         gradients = torch.autograd.grad(log_odds.sum(), maps)
@@ -92,10 +94,7 @@ def heat_of_labels(runner: Runner, pixels: Pixels) -> Heat:
     """Grad-CAM for the class that a run's model gives to each image."""
     module = getattr(runner, "module", None)
     if module is None:
-        raise NotExplainable(
-            f"Grad-CAM needs one network from pixels to classes, and {runner.info.model} is not "
-            "one.\nLeave --explain out."
-        )
+        raise NotExplainable
     labels = map(runner.info.label, runner.probabilities(pixels).tolist())
     return grad_cam(module, pixels, [runner.classes.index(label) for label in labels])
 

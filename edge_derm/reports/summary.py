@@ -30,6 +30,8 @@ class Summary:
 def _verdict(evidence: Evidence) -> tuple[Verdict | None, str]:
     verdicts = [gate.verdict for gate in evidence.gates]
     verdicts += [Verdict.INCONCLUSIVE] * len(evidence.unchecked)
+    if leak := evidence.run.record.leak:
+        return Verdict.INCONCLUSIVE, f"These scores prove nothing: the run's split leaks ({leak})."
     if not verdicts:
         return None, "This model has not been exported, so there is no smaller model to judge yet."
     worst = Verdict.worst(verdicts)
@@ -60,7 +62,7 @@ def _performance(model: ModelEvidence) -> str:
 
 def _findings(evidence: Evidence) -> Iterator[str]:
     fp32 = evidence.fp32
-    yield f"On {fp32.scores.images:,} unseen images, the full-size model {_performance(fp32)}."
+    yield f"On {fp32.scores.images:,} test images, the full-size model {_performance(fp32)}."
     for export, gate in zip(evidence.exports, evidence.gates, strict=True):
         lost = len(gate.missed)
         gained = lost - round(gate.drops["sensitivity"].value * gate.fp32.positives)

@@ -60,6 +60,8 @@ def latency_tables(evidence: Evidence) -> dict[str, Table]:
 def provenance(evidence: Evidence) -> Iterator[tuple[str, str]]:
     record = evidence.run.record
     yield "Run", f"{record.id}, seed {record.seed}, finished {record.created}"
+    for parent in record.parents:
+        yield f"Its {parent.role}", f"{parent.name} ({parent.model}, {parent.id})"
     yield "Trained on", record.hardware
     yield "Trained with", ", ".join(f"{name} {number}" for name, number in record.versions.items())
     yield "Data and split", record.data.fingerprint

@@ -101,19 +101,20 @@ def run_gate(exported: Runner, run: Run, images: HeldOut, budget: Budget) -> Gat
 
 def _run_of_other_split(old: Runner, path: Path, stated: Path | None, run: Run) -> Run | None:
     """The old release's run, unless it has seen just what `run` has. Then it is not needed."""
-    fingerprint = run.record.data.fingerprint
-    if old.info.run_id == run.record.id or old.info.data_fingerprint == fingerprint:
+    if old.info.run_id == run.record.id or old.info.data_fingerprint == run.info.data_fingerprint:
         return None
     old_run = run_of(path, old.info, stated)
     if old_run is None:
         raise run_not_found(path, old.info, "--against-run")
-    return None if old_run.record.data.fingerprint == fingerprint else old_run
+    old_run.require_no_leak()
+    return old_run
 
 
 def _gate_against(
     new: Runner, run: Run, images: HeldOut, budget: Budget, against: Path, stated_run: Path | None
 ) -> GateReport:
     require_match(new, run)
+    run.require_no_leak()
     old = load(against)
     if old.info.classes != new.info.classes:
         raise NotComparable(

@@ -33,7 +33,7 @@ def sample(**traits):
         ),
         ("age_approx", "0.0|50 months|<40|under 18", {"age_band": "under 40"}),
         ("age", "85+|>85|80", {"age_band": "80 and over"}),
-        ("age", "|unknown|-1|999|30-49|<65|adult|1980-03-01|nan", {}),
+        ("age", "|unknown|-1|999|30-49|<65|adult|1980-03-01|#DIV/0!", {}),
         ("fitspatrick", "2|2.0|II|ii|Type II|FST 2|Fitzpatrick II", {"skin_type": "II"}),
         ("Skin type", "|-1|NA", {}),
         (

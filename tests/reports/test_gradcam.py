@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -10,9 +8,12 @@ from torch.optim.swa_utils import update_bn
 import edge_derm
 from edge_derm.errors import UserError
 from edge_derm.images import read_pixels
+from edge_derm.models.classifier import build_classifier
 from edge_derm.models.inputs import as_images
+from edge_derm.models.registry import MODELS, PIPELINE
 from edge_derm.reports.gradcam import grad_cam, heat_of_labels
 from edge_derm.runs.folder import open_run
+from tests.pictures import picture
 
 
 def test_heat_lies_on_the_lesion_and_not_with_random_weights(demo):
@@ -78,8 +79,20 @@ def test_every_branch_that_feeds_the_output_shows_and_no_other(with_attention):
 
 
 def test_a_model_that_is_no_single_network_says_so():
-    with pytest.raises(UserError, match="trees is not one"):
-        heat_of_labels(SimpleNamespace(info=SimpleNamespace(model="trees")), None)
+    pipeline = build_classifier(MODELS[PIPELINE], 2, 64)
+    with pytest.raises(UserError, match="this model is not one"):
+        grad_cam(pipeline, np.zeros((1, 64, 64, 3), np.uint8), [1])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in MODELS if name != PIPELINE])
+def test_every_network_has_a_map(name):
+    torch.manual_seed(0)
+    classifier = build_classifier(MODELS[name], 2, 128)
+    classifier.network.head.reset_parameters()
+    heat = grad_cam(classifier, np.asarray(picture(0, (128, 128)))[None].repeat(2, 0), [0, 1])
+    assert heat.max() == 1
+    assert heat.std((1, 2)).max() > 0.01
 
 
 def test_explain_writes_an_overlay_for_each_image_even_for_namesakes(demo, tmp_path):

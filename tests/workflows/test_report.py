@@ -157,7 +157,7 @@ def test_a_run_from_before_subgroups_gets_them_from_its_table(marked_up_run, tmp
     assert [s.name for s in edge_derm.evaluate(run, subgroups=True).subgroups] == [MARKUP]
 
 
-def test_a_run_without_history_or_a_single_network_still_gets_its_report(
+def test_a_report_says_when_a_run_leaks_or_has_no_history_or_no_single_network(
     marked_up_run, tmp_path, monkeypatch
 ):
     class WithoutModule(Runner):
@@ -170,8 +170,11 @@ def test_a_run_without_history_or_a_single_network_still_gets_its_report(
 
     run = shutil.copytree(marked_up_run, tmp_path / "run")
     (run / "history.json").write_text("[]", encoding="utf-8")
+    record = json.loads((run / "run.json").read_bytes()) | {"leak": "split by image"}
+    (run / "run.json").write_text(json.dumps(record), encoding="utf-8")
     monkeypatch.setattr("edge_derm.runtimes.pytorch.TorchRunner", WithoutModule)
     page = edge_derm.report(run).file.read_text(encoding="utf-8")
+    assert "These scores prove nothing" in page
     assert "no training history" in page
     assert "Grad-CAM needs one network" in page
 
