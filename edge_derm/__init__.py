@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from edge_derm.workflows.list_models import list_models
     from edge_derm.workflows.measure_features import measure_features
     from edge_derm.workflows.predict import predict
+    from edge_derm.workflows.report import report
     from edge_derm.workflows.reproduce import reproduce
     from edge_derm.workflows.train import train
 
@@ -38,6 +39,7 @@ __all__ = [
     "load",
     "measure_features",
     "predict",
+    "report",
     "reproduce",
     "train",
 ]

@@ -15,6 +15,7 @@ from edge_derm.cli import (
     features,
     models,
     predict,
+    report,
     reproduce,
     train,
 )
@@ -53,6 +54,7 @@ for command in (
     evaluate.evaluate,
     predict.predict,
     bench.bench,
+    report.report,
     reproduce.reproduce,
     features.features,
     models.models,

@@ -61,6 +61,7 @@ class Run:
             run_id=record.id,
             data_licence=record.data.licence,
             data_kind=record.data.kind,
+            data_fingerprint=record.data.fingerprint + (record.inherited_fingerprint or ""),
         )
 
     @cached_property
