@@ -5,6 +5,7 @@ with an exported file never loads torch.
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from edge_derm.errors import UserError
@@ -23,7 +24,12 @@ if TYPE_CHECKING:
     from edge_derm.workflows.predict import predict
     from edge_derm.workflows.report import report
     from edge_derm.workflows.reproduce import reproduce
+    from edge_derm.workflows.shrink import shrink
     from edge_derm.workflows.train import train
+
+# These libraries decide whether to send telemetry when they are first imported.
+for _switch in ("HF_HUB_DISABLE_TELEMETRY", "NNCF_CI", "ORT_DISABLE_TELEMETRY"):
+    os.environ.setdefault(_switch, "1")
 
 __version__ = "0.1.0"
 __all__ = [
@@ -41,6 +47,7 @@ __all__ = [
     "predict",
     "report",
     "reproduce",
+    "shrink",
     "train",
 ]
 

@@ -10,6 +10,7 @@ from edge_derm.images import PREPROCESSING
 from edge_derm.usability import PhotoLimits
 
 FORMAT_VERSION = 1
+METADATA_NAME = "edge_derm"
 RESEARCH_NOTICE = "Research use only: this is not a medical device, and its output is no diagnosis."
 GENERATED_NOTICE = "Made with generated lesions: these figures mean nothing clinically."
 
@@ -34,6 +35,29 @@ class GateRecord:
 
 
 @dataclass(frozen=True)
+class TeacherRecord:
+    """What `shrink` cost. The gate compares a file with the student, and so cannot show this."""
+
+    run_name: str
+    model: str
+    test_images: int
+    scores: dict[str, float]
+    """The teacher's."""
+    drops: dict[str, list[float]]
+    """The student's drop from each score, then that drop's one-sided 95% bounds."""
+
+    def __str__(self) -> str:
+        drops = ", ".join(
+            f"{name.replace('auc', 'AUC')} by {drop:+.3f} ({low:+.3f} to {high:+.3f})"
+            for name, (drop, low, high) in self.drops.items()
+        )
+        return (
+            f'This model was distilled from "{self.run_name}" ({self.model}). On '
+            f"{self.test_images:,} test images, that step dropped {drops}."
+        )
+
+
+@dataclass(frozen=True)
 class ModelInfo:
     model: str
     task: str
@@ -51,6 +75,8 @@ class ModelInfo:
     photo_limits: PhotoLimits = field(default_factory=PhotoLimits)
     data_fingerprint: str | None = None
     """Equal for two models that have seen the same images and labels, in the same split."""
+    left_in_float: tuple[str, ...] = ()
+    teacher: TeacherRecord | None = None
 
     @property
     def positive_index(self) -> int:
@@ -85,6 +111,9 @@ class ModelInfo:
             values["gate"] = values["gate"] and GateRecord(
                 **_known_fields(GateRecord, values["gate"])
             )
+            values["left_in_float"] = tuple(values.get("left_in_float", ()))
+            if teacher := values.get("teacher"):
+                values["teacher"] = TeacherRecord(**_known_fields(TeacherRecord, teacher))
             limits = _known_fields(PhotoLimits, values.get("photo_limits", {}))
             values["photo_limits"] = PhotoLimits(**limits)
             return cls(**values)

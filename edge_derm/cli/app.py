@@ -17,6 +17,7 @@ from edge_derm.cli import (
     predict,
     report,
     reproduce,
+    shrink,
     train,
 )
 
@@ -55,6 +56,7 @@ for command in (
     predict.predict,
     bench.bench,
     report.report,
+    shrink.shrink,
     reproduce.reproduce,
     features.features,
     models.models,

@@ -1,6 +1,5 @@
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -8,18 +7,6 @@ import edge_derm
 from edge_derm.cli.messages import working
 from edge_derm.cli.options import BudgetOption, JsonFlag, RunOption, VerboseFlag, reads_data
 from edge_derm.cli.output import show
-
-if TYPE_CHECKING:
-    from edge_derm.reports.gate_report import GateReport
-
-
-def gate_lines(report: "GateReport") -> Iterator[str]:
-    return report.lines()
-
-
-def report_lines(report: "GateReport") -> list[str]:
-    return [*gate_lines(report), report.notice]
-
 
 JudgedDataOption = Annotated[
     list[Path] | None, Option(help="Other labelled images, or the run's own where they are now.")
@@ -64,5 +51,5 @@ def check(
             budget=budget,
             **reading,
         )
-    show(report, as_json, report_lines)
+    show(report, as_json, lambda report: [*report.lines(), report.notice])
     raise Exit(report.verdict.exit_code)

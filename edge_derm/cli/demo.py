@@ -6,7 +6,6 @@ from typer import Exit, Option
 
 import edge_derm
 from edge_derm.cli.bench import benchmark_lines
-from edge_derm.cli.check import gate_lines
 from edge_derm.cli.messages import working
 from edge_derm.cli.options import JsonFlag, VerboseFlag
 from edge_derm.cli.output import show
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 def _lines(result: "Demo") -> Iterator[str]:
     for part in (
         training_lines(result.training),
-        gate_lines(result.gate),
+        result.gate.lines(),
         benchmark_lines(result.benchmark),
     ):
         yield from part

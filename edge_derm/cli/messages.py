@@ -100,7 +100,6 @@ def _describe(error: Exception) -> str:
 @contextmanager
 def working(verbose: bool, speaks: bool = True) -> Iterator[None]:
     """Around the call that does a command's work. Only our own messages get out meanwhile."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     logger = logging.getLogger("edge_derm")
     logger.setLevel(logging.DEBUG if verbose else logging.INFO if speaks else logging.ERROR)
     logger.propagate = False

@@ -1,9 +1,10 @@
 """Splits groups 65:15:20, stratified by diagnosis.
 
-Groups are ordered by their images' content hash. So no seed, file name or row order changes the
+Groups are ordered by a hash of their content. So no seed, file name or row order changes the
 split, and a few more images move only the groups at its boundaries.
 """
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,7 +35,9 @@ def _stratified(groups: dict[str, list[Sample]], shares: dict[str, float]) -> di
         name for members in groups.values() for name in {s.diagnosis for s in members}
     )
     strata: dict[str, dict[str, int]] = defaultdict(dict)
-    for group, members in sorted(groups.items()):
+    # A group's name is the lowest of its images' hashes, so large groups would all come first.
+    for group in sorted(groups, key=lambda name: hashlib.sha256(name.encode("utf-8")).digest()):
+        members = groups[group]
         # A patient with a melanoma and twenty moles counts as a melanoma case.
         lead = min(
             members, key=lambda s: (s.diagnosis != "melanoma", frequency[s.diagnosis], s.diagnosis)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -48,8 +48,8 @@ class Budget:
             require_between(f"The {name} budget", drop, 0, 1)
 
     @classmethod
-    def parse(cls, budget: "BudgetLike") -> "Budget":
-        """From text such as "auc=0.005,sensitivity=0.01", or from a mapping."""
+    def parse(cls, budget: "BudgetLike", rest: "Budget | None" = None) -> "Budget":
+        """From text such as "auc=0.005,sensitivity=0.01", or a mapping. `rest` has the others."""
         if isinstance(budget, Budget):
             return budget
         try:
@@ -65,7 +65,7 @@ class Budget:
             ) from None
         for name in drops.keys() - vars(cls()):
             raise unknown_name("score", name, vars(cls()))
-        return cls(**drops)
+        return replace(rest or cls(), **drops)
 
 
 BudgetLike = Budget | Mapping[str, float] | str | None

@@ -25,7 +25,7 @@ class Fitted(nn.Module):
         for name, tensor in tensors.items():
             self.register_buffer(name, tensor.clone())
 
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *_: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
         """Names and shapes come from the fitting, so it takes whatever was saved."""
         self.keep({k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)})
 

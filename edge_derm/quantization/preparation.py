@@ -1,94 +1,152 @@
-"""Rewrites a network so that it quantizes well. No rewrite changes its FP32 output."""
+"""Rewrites a traced network into operations that every int8 runtime has a fast kernel for.
 
-from collections import defaultdict
-from collections.abc import Sequence
+No rewrite changes the FP32 output.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.nn.utils.fusion import fuse_conv_bn_weights
+from torch import Tensor, fx, nn
+from torch.nn import functional
 
-from edge_derm.quantization.dataflow import Dataflow
-
-# A channel that is nearly silent in the calibration images may not be so in others.
-_LARGEST_CHANNEL_GAIN = 4
-_USUAL_PEAK_QUANTILE = 0.99
+from edge_derm.quantization.tracing import convolution, layer_of, source_of, trace
 
 
-def fold_batch_norms(network: nn.Module, example: Tensor) -> None:
-    flow = Dataflow(network, example)
-    norm: Any
-    for name, norm in list(network.named_modules()):
-        if isinstance(norm, nn.BatchNorm2d) and (conv := flow.private_source(norm)):
-            statistics: Any = (
-                norm.running_mean,
-                norm.running_var,
-                norm.eps,
-                norm.weight,
-                norm.bias,
-            )
-            conv.weight, conv.bias = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics)
-            # timm keeps the activation inside its batch norm layers.
-            network.set_submodule(name, getattr(norm, "act", nn.Identity()))
+def _private_layer(node: fx.Node) -> Any:
+    """The layer whose output `node`, and nothing else, reads."""
+    source = source_of(node)
+    return layer_of(source) if len(source.users) == 1 else None
 
 
-class _TimesSigmoid(nn.Module):
-    def forward(self, x: Tensor) -> Tensor:
-        return x * torch.sigmoid(x)
+def _is_pointwise(layer: nn.Module | None) -> bool:
+    geometry = (
+        (layer.kernel_size, layer.stride, layer.padding) if isinstance(layer, nn.Conv2d) else ()
+    )
+    return geometry == ((1, 1), (1, 1), (0, 0))
+
+
+def _gain_and_shift(node: fx.Node) -> tuple[Tensor, Tensor] | None:
+    """By channel, if that is all that the node does: a batch norm, or a normalisation."""
+    layer: Any = layer_of(node)
+    if _is_pointwise(layer) and layer.groups == layer.in_channels == layer.out_channels:
+        return layer.weight.flatten(), layer.bias
+    if node.target is torch.mul and isinstance(node.args[1], int | float):
+        return torch.tensor([float(node.args[1])]), torch.zeros(1)
+    return None
+
+
+def _bypass(node: fx.Node) -> None:
+    node.replace_all_uses_with(source_of(node))
+
+
+def _fold_into_the_layer_before(node: fx.Node) -> None:
+    if (affine := _gain_and_shift(node)) and (layer := _private_layer(node)):
+        gain, shift = affine
+        layer.weight.mul_(gain.view(-1, *[1] * (layer.weight.ndim - 1)))
+        layer.bias.mul_(gain).add_(shift)
+        _bypass(node)
+
+
+def _fold_into_the_layers_after(node: fx.Node) -> None:
+    """Only where they do not pad: a shift would change what the padding means."""
+    readers: list[Any] = [layer_of(user) for user in node.users]
+    can_take = (isinstance(r, nn.Conv2d) and r.groups == 1 and r.padding == (0, 0) for r in readers)
+    if (affine := _gain_and_shift(node)) and all(can_take):
+        gain, shift = (each.view(-1, 1, 1) for each in affine)
+        for reader in readers:
+            reader.bias += (reader.weight * shift).sum(dim=(1, 2, 3))
+            reader.weight *= gain
+        _bypass(node)
+
+
+def _shorten_a_concatenation(node: fx.Node) -> None:
+    """DenseNet joins up to 25 tensors. All but the last were joined for the layer before."""
+    if node.target is not torch.cat:
+        return
+    parts: Any = node.args[0]
+    node.meta["parts"] = (tuple(parts), node.args[1:])
+    wanted = (tuple(parts[:-1]), node.args[1:])
+    if len(parts) == 1:
+        _bypass(node)
+    elif len(parts) > 2 and (
+        earlier := [each for each in node.graph.nodes if each.meta.get("parts") == wanted]
+    ):
+        node.args = ([earlier[0], parts[-1]], *node.args[1:])
+
+
+def _widen_a_mask(node: fx.Node) -> None:
+    """litert-torch cannot multiply an int8 picture by a single channel."""
+    if node.target is torch.mul and (gate := node.all_input_nodes[-1]).target is torch.sigmoid:
+        layer, shape = _private_layer(gate), node.meta["shape"]
+        if _is_pointwise(layer) and layer.out_channels == 1 and len(gate.users) == 1:
+            wide = convolution(layer.weight.expand(shape[1], -1, 1, 1), layer.bias.expand(shape[1]))
+            owner: Any = node.graph.owning_module
+            owner.add_submodule(source_of(gate).target, wide)
+            for each in (gate, source_of(gate)):
+                each.meta["shape"] = (*shape[:2], *each.meta["shape"][2:])
+
+
+def _spell_out_activations(node: fx.Node) -> None:
+    """A converter would take these apart itself, and leave the steps in between in float."""
+    if node.target is functional.silu:
+        with node.graph.inserting_before(node):
+            gate = node.graph.call_function(torch.sigmoid, (source_of(node),))
+        gate.meta = dict(node.meta)
+        node.target, node.args = torch.mul, (source_of(node), gate)
+    elif node.target is functional.hardsigmoid and (layer := _private_layer(node)):
+        layer.weight.div_(6)
+        layer.bias.div_(6).add_(0.5)
+        node.target, node.args = functional.hardtanh, (source_of(node), 0, 1)
+
+
+def _average_by_convolution(node: fx.Node) -> None:
+    """XNNPACK has no average pooling in int8."""
+    if node.target is not functional.avg_pool2d:
+        return
+    source = source_of(node)
+    settings: Any = node.args[1:]
+    kernel, stride, padding, *_ = *settings, *(None, 0)[len(settings) - 1 :]
+    channels, *sides = source.meta["shape"][1:]
+    weight = torch.ones(channels, 1, *kernel) / torch.Size(kernel).numel()
+    layer = convolution(weight, None, stride or kernel, padding, groups=channels)
+    probe = torch.ones(1, channels, *sides)
+    theirs, ours = functional.avg_pool2d(probe, *settings), layer(probe)
+    if theirs.shape != ours.shape or not torch.allclose(theirs, ours):
+        return  # It treats the border in a way of its own.
+    before = _private_layer(node)
+    owner: Any = node.graph.owning_module
+    if _is_pointwise(before) and layer.padding == (0, 0):
+        # The two commute, and the convolution then has fewer pixels to go through.
+        width = before.in_channels
+        layer = convolution(weight[:1].repeat(width, 1, 1, 1), None, layer.stride, groups=width)
+        source.meta["shape"] = (node.meta["shape"][0], width, *node.meta["shape"][2:])
+        node.target, source.target = source.target, node.name
+    else:
+        node.target = node.name
+    owner.add_submodule(node.name, layer)
+    node.op, node.args, node.kwargs = "call_module", (source,), {}
+
+
+_REWRITES: tuple[Callable[[fx.Node], None], ...] = (
+    _shorten_a_concatenation,
+    _widen_a_mask,
+    _fold_into_the_layer_before,
+    _fold_into_the_layers_after,
+    _spell_out_activations,
+    _average_by_convolution,
+)
 
 
 @torch.no_grad()
-def spell_out_activations(network: nn.Module, example: Tensor) -> None:
-    """The converter would take these apart itself, and leave the steps in between in float."""
-    flow = Dataflow(network, example)
-    for name, layer in list(network.named_modules()):
-        if isinstance(layer, nn.SiLU):
-            network.set_submodule(name, _TimesSigmoid())
-        elif (
-            isinstance(layer, nn.Hardsigmoid)
-            and (conv := flow.private_source(layer))
-            and conv.bias is not None
-        ):
-            conv.weight.div_(6)
-            conv.bias.div_(6).add_(0.5)
-            network.set_submodule(name, nn.Hardtanh(0, 1))
-
-
-@torch.no_grad()
-def equalise_channels(network: nn.Module, batches: Sequence[Tensor]) -> None:
-    """Even out the ranges of a tensor's channels, since they must share one scale.
-
-    What a channel gains in the layers that write it, the layers that read it give back.
-    """
-    streams = Dataflow(network, batches[0][:1]).streams()
-    peaks: dict[nn.Module, list[Tensor]] = defaultdict(list)
-    hooks = [
-        reader.register_forward_pre_hook(lambda m, x: peaks[m].append(x[0].abs().amax(dim=(2, 3))))
-        for stream in streams
-        for reader in stream.readers
-    ]
-    for batch in batches:
-        network(batch)
-    for hook in hooks:
-        hook.remove()
-
-    for stream in streams:
-        ranges = torch.stack(
-            [torch.cat(peaks[r]).quantile(_USUAL_PEAK_QUANTILE, dim=0) for r in stream.readers]
-        )
-        ranges = ranges.amax(dim=0)
-        # Only half of the way: the readers' weights also share one scale across these channels.
-        gain = (
-            torch.where(ranges > 0, ranges.max() / ranges, 1)
-            .sqrt()
-            .clamp(max=_LARGEST_CHANNEL_GAIN)
-        )
-        for writer in stream.writers:
-            writer.weight *= gain.view(-1, 1, 1, 1)
-            if writer.bias is not None:
-                writer.bias *= gain
-        for reader in stream.readers:
-            by_filter = gain.view(reader.groups, -1).repeat_interleave(
-                reader.out_channels // reader.groups, 0
-            )
-            reader.weight /= by_filter[:, :, None, None]
+def prepared(network: nn.Module, size: int) -> fx.GraphModule:
+    """`network` is in eval mode, and is left as it is."""
+    graph = trace(network, size)
+    for step in _REWRITES:
+        for node in list(graph.graph.nodes):
+            step(node)
+            if node.op.startswith("call") and not node.users:
+                graph.graph.erase_node(node)
+    graph.delete_all_unused_submodules()
+    graph.recompile()
+    return graph.to(memory_format=torch.channels_last)

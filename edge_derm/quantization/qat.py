@@ -15,7 +15,6 @@ from edge_derm.training.loop import Lesson
 from edge_derm.training.recipe import ONE_CLINIC, Recipe
 from edge_derm.training.team import alone
 
-_BATCH_SIZE = 32
 _MOST_STEPS_PER_EPOCH = 50
 # The weights start out well rounded, and every one that flips undoes a little of that. Biases
 # are stored finely, so they can take up what is left of the systematic error.
@@ -27,19 +26,22 @@ class Imitation(Lesson):
     """The ranges stay fixed, so the scales that are trained with are those of the file."""
 
     title = "Quantization-aware training"
-    recipe = Recipe(epochs=4, batch_size=_BATCH_SIZE)
 
     def __init__(
         self,
         simulation: Simulation,
         teacher: nn.Module,
         normalise: Callable[[Tensor], Tensor],
+        recipe: Recipe,
         training: PixelStack,
         validation: PixelStack,
     ) -> None:
         # bfloat16 has no more bits than the int8 that it would have to simulate.
         self.module, self.team = simulation.network, alone("cpu", "fp32")
-        self.steps_per_epoch = min(_MOST_STEPS_PER_EPOCH, max(1, len(training) // _BATCH_SIZE))
+        self.recipe = recipe
+        self.steps_per_epoch = min(
+            _MOST_STEPS_PER_EPOCH, max(1, len(training) // recipe.batch_size)
+        )
         self._round_input = simulation.input.rounded
         self._teacher, self._normalise = teacher, normalise
         self._training, self._validation = training, validation
@@ -57,7 +59,9 @@ class Imitation(Lesson):
         ]
 
     def losses(self, forward: nn.Module, generator: torch.Generator) -> Iterator[Tensor]:
-        order = torch.randperm(len(self._training), generator=generator).split(_BATCH_SIZE)
+        order = torch.randperm(len(self._training), generator=generator).split(
+            self.recipe.batch_size
+        )
         for step, rows in enumerate(order[: self.steps_per_epoch]):
             images = as_images(self._training[rows.numpy()])
             if step % 2:
@@ -71,7 +75,7 @@ class Imitation(Lesson):
 
     @torch.no_grad()
     def _validation_probabilities(self, network: nn.Module) -> Tensor:
-        batches = self._validation.batches(_BATCH_SIZE)
+        batches = self._validation.batches(self.recipe.batch_size)
         return torch.cat([network(self._normalise(as_images(batch))) for batch in batches]).softmax(
             dim=1
         )

@@ -1,4 +1,4 @@
-"""int8 rounding in TFLite's scheme, as modules that take the places NNCF chose.
+"""int8 rounding, as modules that take the places NNCF chose.
 
 NNCF's own kernels are compiled on first use, which takes minutes and needs a C++ compiler (or
 nvcc). These do the same arithmetic with stock torch operators, and hold the scale and zero
@@ -34,20 +34,26 @@ class _RoundAndClip(torch.autograd.Function):
 class Quantizer(nn.Module):
     override: Callable[[Tensor], Tensor] | None = None
     """Runs in place of the rounding: to watch a tensor, or to mark it for a converter."""
+    is_off = False
+    """Whether its tensor is left in float."""
 
     def rounded(self, x: Tensor) -> Tensor:
         raise NotImplementedError
 
     def forward(self, x: Tensor) -> Tensor:
-        return (self.override or self.rounded)(x)
+        return self.override(x) if self.override else x if self.is_off else self.rounded(x)
 
 
 class ActivationQuantizer(Quantizer):
-    """Per tensor, asymmetric, from -128 to 127."""
+    """Per tensor, from -128 to 127."""
 
     scale = 1.0
     zero_point = 0
     is_fixed = False
+
+    def __init__(self, is_symmetric: bool = False) -> None:
+        super().__init__()
+        self.is_symmetric = is_symmetric
 
     def fix(self, scale: float, zero_point: int) -> None:
         """For a tensor whose scale is not ours to choose."""
@@ -56,13 +62,30 @@ class ActivationQuantizer(Quantizer):
     def set_range(self, low: float, high: float) -> None:
         """The range is widened to hold zero, and shifted so that zero is exact."""
         low, high = min(low, 0.0), max(high, 0.0)
+        if self.is_symmetric:
+            reach = max(-low, high)
+            low, high = -reach * 128 / 127, reach
         self.scale = float(torch.tensor(max((high - low) / 255, _SMALLEST_ACTIVATION_SCALE)))
-        self.zero_point = round(-low / self.scale) - 128
+        self.zero_point = 0 if self.is_symmetric else round(-low / self.scale) - 128
 
     def rounded(self, x: Tensor) -> Tensor:
         y: Tensor = _RoundAndClip.apply(
             x, self.scale, -128 - self.zero_point, 127 - self.zero_point
         )
+        return y
+
+
+class Echo(nn.Module):
+    """Stands after an operation that only moves rounded values. Only a converter needs telling."""
+
+    repeats = False
+
+    def __init__(self, source: ActivationQuantizer) -> None:
+        super().__init__()
+        self.source = source
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = self.source(x) if self.repeats else x
         return y
 
 

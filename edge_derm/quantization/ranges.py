@@ -42,11 +42,12 @@ class _Errors:
         sides = [_clipping_effects(values, gradient, end) for end in (self.low, self.high)]
         self.clipping.append(torch.stack(sides, dim=1))
 
-    def best_range(self) -> tuple[float, float]:
+    def best_range(self, is_symmetric: bool) -> tuple[float, float]:
         clipping, rounding = torch.cat(self.clipping), torch.cat(self.rounding).sum()
         lows, highs = self.low * _FRACTIONS[:, None], self.high * _FRACTIONS[None, :]
         below, above = clipping.square().sum(dim=0)
-        cost = below[:, None] + above[None, :] + rounding * ((highs - lows) / 255) ** 2 / 12
+        width = 2 * highs.maximum(-lows) if is_symmetric else highs - lows
+        cost = below[:, None] + above[None, :] + rounding * (width / 255) ** 2 / 12
         low, high = divmod(int(cost.argmin()), _STEPS)
         return float(lows[low, 0]), float(highs[0, high])
 
@@ -97,7 +98,7 @@ def search_ranges(simulation: Simulation, batches: Sequence[Tensor]) -> None:
         if not isinstance(quantizer, ActivationQuantizer) or quantizer not in errors:
             return x
         seen.append((errors[quantizer], x))
-        return x.clone()  # The next layer may work in place.
+        return x
 
     generator = torch.Generator().manual_seed(0)
     with torch.enable_grad(), simulation.overridden(watch):
@@ -108,5 +109,5 @@ def search_ranges(simulation: Simulation, batches: Sequence[Tensor]) -> None:
                 tensor_errors.add(x.detach(), gradient)
             seen.clear()
     for quantizer, tensor_errors in errors.items():
-        quantizer.set_range(*tensor_errors.best_range())
+        quantizer.set_range(*tensor_errors.best_range(quantizer.is_symmetric))
     simulation.fit_weight_scales()

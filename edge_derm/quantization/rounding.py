@@ -27,7 +27,8 @@ def _patches(layer: nn.Module, x: Tensor, generator: torch.Generator) -> Tensor:
         return x.reshape(1, -1, x.shape[-1])
     (height, width), (down, across) = layer.kernel_size, layer.dilation
     reach = (height - 1) * down + 1, (width - 1) * across + 1
-    padded = functional.pad(x, [reach[1] // 2] * 2 + [reach[0] // 2] * 2) if reach != (1, 1) else x
+    above, beside = map(int, layer.padding)
+    padded = functional.pad(x, [beside] * 2 + [above] * 2) if above or beside else x
     windows = padded.unfold(2, reach[0], layer.stride[0]).unfold(3, reach[1], layer.stride[1])
     count = min(_POSITIONS_PER_BATCH, windows[:, 0, :, :, 0, 0].numel())
     image, row, column = (
@@ -46,7 +47,7 @@ def _input_moments(simulation: Simulation, batches: Sequence[Tensor]) -> dict[nn
     generator = torch.Generator().manual_seed(0)
     inputs: list[tuple[nn.Module, Tensor]] = []
     hooks = [
-        layer.register_forward_pre_hook(lambda m, x: inputs.append((m, x[0].clone())))
+        layer.register_forward_pre_hook(lambda m, x: inputs.append((m, x[0])))
         for layer in simulation.weights
         if layer.get_parameter("weight")[0].numel() <= _MOST_INPUTS
     ]
@@ -84,15 +85,13 @@ def _round_in_turn(steps: Tensor, covariance: Tensor) -> Tensor:
 @torch.no_grad()
 def round_weights(simulation: Simulation, batches: Sequence[Tensor]) -> None:
     for layer, sums in _input_moments(simulation, batches).items():
-        weight, bias = layer.get_parameter("weight"), layer.bias
+        weight, bias = layer.get_parameter("weight"), layer.get_parameter("bias")
         averages = sums.double() / sums[:, -1:, -1:]
         second, mean = averages[:, :-1, :-1], averages[:, :-1, -1:]
-        has_bias = isinstance(bias, Tensor)
         scale = simulation.weights[layer].scale.view(len(sums), -1, 1)
         exact = weight.reshape(*scale.shape[:2], -1)
         # The covariance of a constant input is rounding noise, which could be negative.
-        covariance = second - 0.9999 * mean @ mean.mT if has_bias else second
+        covariance = second - 0.9999 * mean @ mean.mT
         rounded = _round_in_turn(exact / scale, covariance) * scale
-        if isinstance(bias, Tensor):
-            bias += ((exact - rounded) @ mean.float()).flatten()
+        bias += ((exact - rounded) @ mean.float()).flatten()
         weight.copy_(rounded.view(weight.shape))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from edge_derm.metadata import TeacherRecord
 from edge_derm.metrics.gate import Comparison, title_of
 
 
@@ -29,6 +30,7 @@ class GateReport(Comparison):
     against: Path | None
     """The older release that stands in FP32's place, in the fields named so too."""
     against_threshold: float | None
+    teacher: TeacherRecord | None
 
     def __fspath__(self) -> str:
         return str(self.file)
@@ -74,3 +76,5 @@ class GateReport(Comparison):
             yield f"  {miss.image}: {miss.fp32_probability:.4f} became {miss.file_probability:.4f}"
         yield f"\nVerdict: {self.verdict}"
         yield from self.reasons
+        if self.teacher:
+            yield str(self.teacher)

@@ -1,4 +1,4 @@
-"""The report's plots, as SVG data URLs. They hold none of the user's text: the page has the key."""
+"""Plots. The report's are SVG data URLs, with none of the user's text: the page has the key."""
 
 import base64
 import io
@@ -18,6 +18,7 @@ from edge_derm.reports.evidence import Evidence
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_MONITORS = {"auc": "AUC", "accuracy": "accuracy", "loss": "loss, negated"}
 _GUIDE = "#9aa3ad"
 _STYLE = {
     "axes.spines.top": False,
@@ -57,7 +58,9 @@ def _axes(plots: dict[str, str], title: str, x: str, y: str) -> Iterator[Axes]:
 
 def training_plots(evidence: Evidence) -> dict[str, str]:
     plots: dict[str, str] = {}
-    for key, title in (("training_loss", "Training loss"), ("validation_score", "Validation AUC")):
+    monitor = evidence.run.record.recipe.get("monitor", "auc")
+    score = f"Validation {_MONITORS[monitor]}"
+    for key, title in (("training_loss", "Training loss"), ("validation_score", score)):
         if epochs := [epoch for epoch in evidence.history if epoch.get(key) is not None]:
             with _axes(plots, title, "Epoch", title) as axes:
                 x, y = ([epoch[name] for epoch in epochs] for name in ("epoch", key))
@@ -97,3 +100,21 @@ def score_plots(evidence: Evidence) -> dict[str, str]:
         axes.plot([0, 1], [0, 1], color=_GUIDE, linewidth=0.7)
         draw(axes, curves.reliability, ".")
     return plots
+
+
+def accuracy_against_latency(
+    points: dict[str, tuple[float, float]], chosen: str, teachers_auc: float, where: str
+) -> bytes:
+    """A PNG of the students of `shrink`, from the milliseconds and the AUC of each."""
+    with matplotlib.style.context(["default", _STYLE, {"text.parse_math": False}]):
+        figure = Figure(figsize=(6.5, 4), layout="constrained")
+        axes = figure.add_subplot(xlabel=f"Latency in ms ({where})", ylabel="Validation AUC")
+        axes.axhline(teachers_auc, color=_GUIDE, linestyle="dashed", label="Teacher")
+        for name, point in points.items():
+            is_chosen = name == chosen
+            axes.plot(*point, "o", color=_COLOURS[is_chosen], label="Chosen" if is_chosen else None)
+            axes.annotate(name, point, (0, 6), textcoords="offset points", ha="center")
+        axes.margins(0.2)
+        axes.legend(loc="lower right")
+        figure.savefig(content := io.BytesIO(), format="png", dpi=130)
+    return content.getvalue()

@@ -98,6 +98,11 @@ def _weak_subgroups(evidence: Evidence, score: str) -> Iterator[str]:
 def _cautions(evidence: Evidence) -> Iterator[str]:
     if evidence.fp32.scores.auc_interval[0] <= 0.5:
         yield "The full-size model is not clearly better than chance."
+    if teacher := evidence.run.record.teacher:
+        yield str(teacher)
+    for export in evidence.exports:
+        if in_float := export.info.left_in_float:
+            yield f"{export.name} is not all int8. It leaves in float: {', '.join(in_float)}."
     yield from evidence.test_set_changes
     for name, reason in evidence.unchecked.items():
         yield f"{name} could not be checked: {reason}"

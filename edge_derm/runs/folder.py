@@ -61,6 +61,7 @@ class Run:
             run_id=record.id,
             data_licence=record.data.licence,
             data_kind=record.data.kind,
+            teacher=record.teacher,
             data_fingerprint=record.data.fingerprint + (record.inherited_fingerprint or ""),
         )
 
@@ -130,11 +131,7 @@ def require_unused(folder: Path) -> None:
         require_free(folder)
 
 
-def begin_run(
-    folder: Path, plan: Plan, samples: Sequence[Sample], inherited: Sequence[Sample]
-) -> None:
-    require_unused(folder)
-    plan.write(folder / PLAN)
+def write_images(folder: Path, samples: Sequence[Sample], inherited: Sequence[Sample]) -> None:
     write_split(folder / SPLIT, samples)
     if inherited:
         write_split(folder / INHERITED, inherited)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from edge_derm.errors import UserError
 from edge_derm.files import write_whole
-from edge_derm.metadata import require_known_format
+from edge_derm.metadata import TeacherRecord, require_known_format
 from edge_derm.metrics.scores import Scores
 
 FORMAT_VERSION = 2
@@ -103,6 +103,7 @@ class RunRecord(Plan):
     """With folds, of the out-of-fold scores."""
     segmentation: Segmentation | None = None
     tried: list[Trial] = []
+    teacher: TeacherRecord | None = None
     notice: str
     hardware: str
     versions: dict[str, str]

@@ -13,10 +13,8 @@ from numpy.typing import NDArray
 
 from edge_derm.errors import UserError
 from edge_derm.images import Pixels
-from edge_derm.metadata import ModelInfo
+from edge_derm.metadata import METADATA_NAME, ModelInfo
 from edge_derm.runtimes.runner import Runner
-
-METADATA_NAME = "edge_derm"
 
 
 def _metadata_entry(content: bytes) -> bytes | None:

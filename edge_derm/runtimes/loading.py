@@ -1,10 +1,17 @@
 """Picks the runtime for a model, and imports only that one."""
 
+import pkgutil
+from collections.abc import Callable
 from pathlib import Path
 
 from edge_derm.errors import UserError
 from edge_derm.files import PathLike
 from edge_derm.runtimes.runner import Runner
+
+_RUNNERS = {
+    ".tflite": "edge_derm.runtimes.litert:LiteRtRunner",
+    ".onnx": "edge_derm.runtimes.onnx_runtime:OnnxRunner",
+}
 
 
 def load(model: PathLike, threads: int | None = None) -> Runner:
@@ -26,11 +33,9 @@ def load(model: PathLike, threads: int | None = None) -> Runner:
         raise UserError(
             f"{path} does not exist.\nGive a run folder, or a file from `edge-derm export`."
         )
+    runner = _RUNNERS.get(path.suffix.lower(), _RUNNERS[".tflite"])
     try:
-        from edge_derm.runtimes.litert import LiteRtRunner
+        opener: Callable[[Path, int | None], Runner] = pkgutil.resolve_name(runner)
     except ImportError as error:
-        raise UserError(
-            f"{path} needs LiteRT (ai-edge-litert), which is not installed: {error}"
-        ) from error
-
-    return LiteRtRunner(path, threads)
+        raise UserError(f"{path} needs a runtime that is not installed: {error}") from error
+    return opener(path, threads)

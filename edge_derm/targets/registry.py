@@ -1,8 +1,14 @@
 """The targets that `export` accepts. Listing them imports no converter."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
-from edge_derm.errors import unknown_name
+from edge_derm.errors import UserError, unknown_name
+from edge_derm.quantization.schemes import ALL_INTEGER, TENSORRT, Scheme
+
+_TFLITE, _ONNX = "edge_derm.targets.tflite", "edge_derm.targets.onnx"
+OLDEST_TENSORRT = (8, 2)
+DEFAULT_TENSORRT = (8, 5)
 
 
 @dataclass(frozen=True)
@@ -11,19 +17,37 @@ class Target:
     precision: str
     suffix: str
     writer: str
-    """A module with `build(classifier, simulation)` and `with_info(content, info)`."""
+    """A module with `build(classifier, simulation, target)` and `with_info(content, info)`."""
+    scheme: Scheme | None = None
+    tensorrt: tuple[int, int] | None = None
+    """The oldest version of TensorRT that the file is for."""
 
     @property
-    def is_quantized(self) -> bool:
-        return self.precision == "int8"
+    def file_ending(self) -> str:
+        version = "8.2" if self.tensorrt == OLDEST_TENSORRT else ""
+        return f"tensorrt{version}-" * bool(self.tensorrt) + self.precision
+
+    def for_tensorrt(self, version: str | None) -> "Target":
+        if not (version and self.tensorrt):
+            return self
+        if not re.fullmatch(r"\d+(\.\d+)*", version):
+            raise UserError(f'A version of TensorRT looks like 8.2 or 10.3, not "{version}".')
+        if (given := (*map(int, version.split(".")), 0)) < OLDEST_TENSORRT:
+            raise UserError(f"edge-derm writes for TensorRT 8.2 and later, not {version}.")
+        return replace(self, tensorrt=OLDEST_TENSORRT) if given < DEFAULT_TENSORRT else self
 
 
 DEFAULT_TARGET = "tflite-int8"
 TARGETS = {
     target.name: target
     for target in (
-        Target("tflite-int8", "int8", ".tflite", "edge_derm.targets.tflite"),
-        Target("tflite-fp32", "fp32", ".tflite", "edge_derm.targets.tflite"),
+        Target("tflite-int8", "int8", ".tflite", _TFLITE, ALL_INTEGER),
+        Target("tflite-fp16", "fp16", ".tflite", _TFLITE),
+        Target("tflite-fp32", "fp32", ".tflite", _TFLITE),
+        Target("onnx", "fp32", ".onnx", _ONNX),
+        Target("onnx-int8", "int8", ".onnx", _ONNX, ALL_INTEGER),
+        Target("tensorrt-int8", "int8", ".onnx", _ONNX, TENSORRT, DEFAULT_TENSORRT),
+        Target("tensorrt-fp16", "fp16", ".onnx", _ONNX, None, DEFAULT_TENSORRT),
     )
 }
 

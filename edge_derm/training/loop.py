@@ -3,7 +3,7 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -144,12 +144,15 @@ class _Training:
 
 
 def fit(
-    lesson: Lesson, seed: int, checkpoint: Checkpoint | None = None, until: int | None = None
+    lesson: Lesson,
+    seed: int,
+    checkpoint: Checkpoint | None = None,
+    pause: Callable[[list[Epoch]], bool] = lambda _history: False,
 ) -> list[Epoch]:
     """Train, and leave the kept epoch's weights in `lesson.module`, on the CPU.
 
     With a `checkpoint`, the state is saved after each epoch, and training goes on from it.
-    `until` pauses it after that epoch.
+    `pause` is asked before each epoch.
     """
     recipe, team = lesson.recipe, lesson.team
     with ExitStack() as setting:
@@ -162,9 +165,11 @@ def fit(
         state = training.state
         if checkpoint and (saved := checkpoint.read()):
             state.restore(*saved)
-        epochs = range(len(state.history), min(until or recipe.epochs, recipe.epochs))
+        epochs = range(len(state.history), recipe.epochs)
         with progress.task(lesson.title, len(epochs) * lesson.steps_per_epoch) as advance:
             for done in epochs:
+                if pause(state.history):
+                    break
                 if 0 < recipe.patience <= epochs_without_gain(state.history):
                     logger.info("Stopped early: no gain in %d epochs.", recipe.patience)
                     break

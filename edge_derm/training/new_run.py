@@ -29,7 +29,7 @@ _LIBRARIES = ("edge-derm", "torch", "timm", "lightning-fabric", "numpy", "pillow
 _FEW_POSITIVE_GROUPS = 50
 
 
-def _calibrate_and_set_threshold(
+def calibrate_and_set_threshold(
     classifier: Classifier, held_out: HeldOutLogits, plan: Plan
 ) -> tuple[float, Scores]:
     truth = held_out.examples.truth
@@ -43,16 +43,15 @@ def _calibrate_and_set_threshold(
             plan.positive_class,
             cases,
             *validation.sensitivity_interval,
-            "" if plan.folds else " With --folds 5 it rests on five times as many.",
+            "" if plan.folds or plan.parents else " With --folds 5 it rests on five times as many.",
         )
     return threshold, validation
 
 
 def finish_run(
-    folder: Path, plan: Plan, outcome: Outcome, held_out: HeldOutLogits, **more: Any
+    folder: Path, plan: Plan, outcome: Outcome, threshold: float, validation: Scores, **more: Any
 ) -> None:
     """`more` are further fields of the record."""
-    threshold, validation = _calibrate_and_set_threshold(outcome.classifier, held_out, plan)
     weights, history = save(snapshot(outcome.classifier.state_dict())), outcome.history
     write_whole(folder / runs.WEIGHTS, weights)
     write_whole(
@@ -74,4 +73,4 @@ def finish_run(
         **more,
     ).write(folder / runs.RECORD)
     for leftover in (*runs.checkpoints_in(folder), folder / runs.PLAN, *folder.glob(".*.part")):
-        leftover.unlink()
+        leftover.unlink(missing_ok=True)

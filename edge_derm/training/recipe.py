@@ -1,6 +1,6 @@
 """How a classifier is trained. docs/training.md has the measurements behind the defaults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from edge_derm.errors import require_between
@@ -117,3 +117,7 @@ class Recipe:
             diagnosis_loss=(0, 100),
             frozen_stages=(0, 1000),
         )
+
+    def from_scratch(self) -> "Recipe":
+        rate = self.learning_rate * self.from_scratch_factor
+        return replace(self, learning_rate=rate, frozen_stages=0, new_layer_factor=1)

@@ -21,7 +21,7 @@ from edge_derm.training.course import Course
 from edge_derm.training.examples import Examples
 from edge_derm.training.hardware import OutOfMemory
 from edge_derm.training.job import Job
-from edge_derm.training.new_run import finish_run
+from edge_derm.training.new_run import calibrate_and_set_threshold, finish_run
 from edge_derm.training.segmentation import with_masks
 from edge_derm.training.team import Team
 
@@ -51,7 +51,9 @@ def _open_folder(job: Job, held: ExitStack, start: Checkpoint) -> None:
     classifier = job.start() if job.start else None
     held.enter_context(only_writer(job.folder))
     if classifier:
-        runs.begin_run(job.folder, job.plan, job.samples, job.inherited)
+        runs.require_unused(job.folder)
+        job.plan.write(job.folder / runs.PLAN)
+        runs.write_images(job.folder, job.samples, job.inherited)
         start.write(classifier.state_dict(), {})
     elif (job.folder / runs.RECORD).exists():
         raise UserError(f"Another edge-derm has finished {job.folder} meanwhile.")
@@ -83,9 +85,10 @@ def _train(job: Job, team: Team, data: Sequence[Path]) -> None:
             if runs.checkpoints_in(folder) == [own.of("start").path]:
                 own.remove()
             raise
+        calibration = calibrate_and_set_threshold(outcome.classifier, held_out, plan)
         team.from_leader(
             lambda: finish_run(
-                folder, plan, outcome, held_out, tried=trials, hardware=team.hardware
+                folder, plan, outcome, *calibration, tried=trials, hardware=team.hardware
             )
         )
 

@@ -23,8 +23,6 @@ from edge_derm.workflows.held_out import (
     run_of,
 )
 
-__all__ = ["Answers", "GateReport", "NotComparable", "check", "judge", "require_match", "run_gate"]
-
 logger = logging.getLogger(__name__)
 
 
@@ -90,6 +88,7 @@ def judge(
         test_set_changes=images.changes_from(run),
         against=against,
         against_threshold=old_threshold,
+        teacher=run.record.teacher,
     )
 
 

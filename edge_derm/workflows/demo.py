@@ -10,8 +10,7 @@ from edge_derm.files import PathLike
 from edge_derm.metadata import GENERATED_NOTICE
 from edge_derm.runs.folder import new_run_path, require_free
 from edge_derm.workflows.bench import Benchmark, bench
-from edge_derm.workflows.check import GateReport
-from edge_derm.workflows.export import export
+from edge_derm.workflows.export import Exported, export
 from edge_derm.workflows.train import Trained, train
 
 logger = logging.getLogger(__name__)
@@ -23,7 +22,7 @@ _SIZE = 64
 class Demo:
     data: Path
     training: Trained
-    gate: GateReport
+    gate: Exported
     benchmark: Benchmark
     notice: str
 

@@ -1,99 +1,220 @@
-"""`export`: quantize, write, and release the file only through the gate."""
+"""`export`: quantize, write, and release each file only through the gate."""
 
 import importlib
 import logging
 import tempfile
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from edge_derm.errors import UserError
 from edge_derm.files import PathLike, Paths, as_paths, write_whole
 from edge_derm.metadata import GateRecord
 from edge_derm.metrics.gate import Budget, BudgetLike, Verdict
+from edge_derm.models.registry import PIPELINE
+from edge_derm.reports.gate_report import GateReport
 from edge_derm.runs.folder import EXPORTS, Run, file_name_for, newest_run, open_run
-from edge_derm.runs.run_images import find_pixels
 from edge_derm.runtimes.loading import load
 from edge_derm.targets.registry import DEFAULT_TARGET, Target, find_target
-from edge_derm.workflows.check import GateReport, run_gate
+from edge_derm.targets.release_plan import ReleasePlan, read_plan
+from edge_derm.workflows.check import run_gate
 from edge_derm.workflows.held_out import own_split
+
+if TYPE_CHECKING:
+    from edge_derm.quantization.schemes import Scheme
+    from edge_derm.workflows.effort import Quantized
 
 logger = logging.getLogger(__name__)
 
-if TYPE_CHECKING:
-    from edge_derm.quantization.pipeline import QuantizationImages
+
+@dataclass(frozen=True, kw_only=True)
+class Exported(GateReport):
+    size_bytes: int
+    left_in_float: list[str]
+    """Of an int8 file: layers by name, and other operations by kind."""
+    layer_errors: dict[str, float] | None
+    """With `explain`: the mean |Δp| that each layer's rounding causes, the largest first."""
 
 
-def _destination(run: Run, target: Target, ptq: bool, out: PathLike | None) -> Path:
-    method = "-ptq" if ptq and target.is_quantized else ""
-    name = f"{file_name_for(run.record.model)}-{target.precision}{method}{target.suffix}"
-    path = Path(out) if out else run.path / EXPORTS / name
-    if path.is_dir():
+@dataclass(frozen=True)
+class Release:
+    plan: str
+    verdict: Verdict
+    """The worst of the files'."""
+    files: list[Exported]
+    notice: str
+
+
+class _Options(TypedDict, total=False):
+    ptq: bool
+    allow_float: bool
+    explain: bool
+    tensorrt_version: str | None
+    out: PathLike | None
+    data: Paths | None
+    budget: BudgetLike
+
+
+def _destination(run: Run, target: Target, ptq: bool, out: Path | None, is_folder: bool) -> Path:
+    method = "-ptq" if ptq and target.scheme else ""
+    name = f"{file_name_for(run.record.model)}-{target.file_ending}{method}{target.suffix}"
+    path = out or run.path / EXPORTS / name
+    if path.is_dir() or (out and is_folder):
         path /= name
     if path.suffix.lower() != target.suffix:
         raise UserError(
             f"--out must end in {target.suffix} for {target.name}, and {path} does not."
         )
     # Better to learn now than after minutes of QAT that the file cannot be written.
-    tempfile.TemporaryFile(
-        dir=next(folder for folder in path.absolute().parents if folder.exists())
-    ).close()
+    nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    tempfile.TemporaryFile(dir=nearest).close()
     return path
 
 
-def quantization_images(run: Run, data: list[Path]) -> "QuantizationImages":
-    from edge_derm.quantization.pipeline import QuantizationImages
+@dataclass
+class _Exporter:
+    run: Run
+    plan: ReleasePlan
+    data: list[Path]
+    ptq: bool
+    explain: bool
+    _by_scheme: dict["Scheme", "Quantized"] = field(default_factory=dict)
 
-    training, validation = run.samples_in("train"), run.samples_in("val")
-    return QuantizationImages(
-        training, find_pixels(training, run.record, data), find_pixels(validation, run.record, data)
-    )
+    def __post_init__(self) -> None:
+        self._test_images = own_split(self.run, "test", self.data)
+
+    def _quantized(self, target: Target, writer: Any) -> "Quantized | None":
+        """Targets with the same scheme share one QAT."""
+        if target.scheme and target.scheme not in self._by_scheme:
+            from edge_derm.workflows.effort import quantize_run
+
+            classifier = self.run.classifier()
+            self._by_scheme[target.scheme] = quantize_run(
+                self.run,
+                classifier,
+                self.data,
+                target.scheme,
+                self.plan.budget,
+                partial(writer.build, classifier, target=target),
+                qat=not self.ptq,
+                allow_float=self.plan.allow_float,
+                explain=self.explain,
+            )
+        return self._by_scheme[target.scheme] if target.scheme else None
+
+    def _within_size(self, report: GateReport, size_bytes: int) -> GateReport:
+        limit = self.plan.max_size_mb
+        if limit is None or size_bytes <= limit * 1e6:
+            return report
+        reason = f"It has {size_bytes / 1e6:.1f} MB, over the plan's {limit:g}. Try `shrink`."
+        reasons = report.reasons if report.verdict is Verdict.FAIL else []
+        return replace(report, verdict=Verdict.FAIL, reasons=[*reasons, reason])
+
+    def export(self, target: Target, destination: Path) -> Exported:
+        logger.info("Exporting %s as %s.", self.run.path, target.name)
+        writer = importlib.import_module(target.writer)
+        quantized, info = (
+            self._quantized(target, writer),
+            replace(self.run.info, target=target.name),
+        )
+        if simulation := quantized.simulation if quantized else None:
+            info = replace(
+                info,
+                quantization="ptq" if self.ptq else "qat",
+                left_in_float=(*simulation.float_layers, *simulation.float_operations),
+            )
+        content = writer.build(self.run.classifier(), simulation, target)
+        with tempfile.TemporaryDirectory() as folder:
+            candidate = Path(folder, destination.name)
+            size_bytes = candidate.write_bytes(writer.with_info(content, info))
+            report = run_gate(load(candidate), self.run, self._test_images, self.plan.budget)
+        report = self._within_size(report, size_bytes)
+        if report.verdict is Verdict.FAIL:
+            destination = self.run.path / EXPORTS / "rejected" / destination.name
+        gate = _gate_record(report, self.plan.budget)
+        write_whole(destination, writer.with_info(content, replace(info, gate=gate)))
+        return Exported(
+            **vars(replace(report, file=destination)),
+            size_bytes=destination.stat().st_size,
+            left_in_float=list(info.left_in_float),
+            layer_errors=quantized.layer_errors if quantized else None,
+        )
 
 
-def export(
-    run: PathLike | None = None,
-    *,
-    target: str = DEFAULT_TARGET,
-    ptq: bool = False,
-    out: PathLike | None = None,
-    data: Paths | None = None,
-    budget: BudgetLike = None,
-) -> GateReport:
-    """Write a run, by default the newest, for `target`, and gate the file on the test split.
-
-    A file that fails goes to the run's exports/rejected/, and an earlier one stays as it was.
-    """
-    goal, limits = find_target(target), Budget.parse(budget)
-    source = open_run(Path(run)) if run else newest_run()
-    source.require_no_leak()
-    logger.info("Exporting %s as %s.", source.path, goal.name)
-    destination = _destination(source, goal, ptq, out)
-    test_images = own_split(source, "test", as_paths(data))
-    writer = importlib.import_module(goal.writer)
-
-    classifier, info, simulation = source.classifier(), replace(source.info, target=goal.name), None
-    if goal.is_quantized:
-        from edge_derm.quantization.pipeline import quantize
-
-        simulation = quantize(classifier, quantization_images(source, as_paths(data)), qat=not ptq)
-        info = replace(info, quantization="ptq" if ptq else "qat")
-    content = writer.build(classifier, simulation)
-
-    with tempfile.TemporaryDirectory() as folder:
-        candidate = Path(folder, destination.name)
-        candidate.write_bytes(writer.with_info(content, info))
-        report = run_gate(load(candidate), source, test_images, limits)
-    record = GateRecord(
+def _gate_record(report: GateReport, budget: Budget) -> GateRecord:
+    return GateRecord(
         verdict=report.verdict,
         runtime=report.runtime,
-        budget=asdict(limits),
+        budget=asdict(budget),
         test_images=report.exported.images,
         fp32_auc=report.fp32.auc,
         auc=report.exported.auc,
         sensitivity=report.exported.sensitivity,
         specificity=report.exported.specificity,
     )
-    if report.verdict is Verdict.FAIL:
-        destination = source.path / EXPORTS / "rejected" / destination.name
-    write_whole(destination, writer.with_info(content, replace(info, gate=record)))
-    return replace(report, file=destination)
+
+
+def _exportable(run: PathLike | None) -> Run:
+    source = open_run(Path(run)) if run else newest_run()
+    source.require_no_leak()
+    if source.record.model == PIPELINE:
+        raise UserError(
+            f"{PIPELINE} is a pipeline with OpenCV in it, and not one graph to export.\n"
+            f"`edge-derm shrink {source.path}` teaches its answers to a model that exports."
+        )
+    return source
+
+
+@overload
+def export(
+    run: PathLike | None = None, *, target: str | None = None, **options: Unpack[_Options]
+) -> Exported: ...
+
+
+@overload
+def export(
+    run: PathLike | None = None, *, plan: PathLike, **options: Unpack[_Options]
+) -> Release: ...
+
+
+def export(
+    run: PathLike | None = None,
+    *,
+    target: str | None = None,
+    plan: PathLike | None = None,
+    ptq: bool = False,
+    allow_float: bool = False,
+    explain: bool = False,
+    tensorrt_version: str | None = None,
+    out: PathLike | None = None,
+    data: Paths | None = None,
+    budget: BudgetLike = None,
+) -> Exported | Release:
+    """Write a run, by default the newest, for `target`, and gate the file on the test split.
+
+    A `plan` makes several files. One that fails goes to the run's exports/rejected/, and an
+    earlier one stays as it was.
+    """
+    if target and plan:
+        raise UserError("A plan names its own targets. Give --target or --plan, not both.")
+    wanted = read_plan(plan) if plan else ReleasePlan([target or DEFAULT_TARGET])
+    wanted = replace(
+        wanted,
+        budget=Budget.parse(budget, wanted.budget),
+        allow_float=allow_float or wanted.allow_float,
+        tensorrt_version=tensorrt_version or wanted.tensorrt_version,
+    )
+    targets = [find_target(name).for_tensorrt(wanted.tensorrt_version) for name in wanted.targets]
+    if explain and not any(each.scheme for each in targets):
+        raise UserError(
+            "--explain is about the error of rounding to int8, so it needs an int8 target."
+        )
+    source, place = _exportable(run), Path(out) if out else None
+    destinations = [_destination(source, each, ptq, place, bool(plan)) for each in targets]
+    exporter = _Exporter(source, wanted, as_paths(data), ptq, explain)
+    files = list(map(exporter.export, targets, destinations))
+    if not plan:
+        return files[0]
+    verdict = Verdict.worst([file.verdict for file in files])
+    return Release(Path(plan).stem, verdict, files, files[0].notice)

@@ -101,8 +101,7 @@ class Design:
     def _recipe(self, recipe: Recipe) -> Recipe:
         settings = self._settings
         if not settings.pretrained and self.model.backbones:
-            rate = recipe.learning_rate * recipe.from_scratch_factor
-            recipe = replace(recipe, learning_rate=rate, frozen_stages=0, new_layer_factor=1)
+            recipe = recipe.from_scratch()
         if settings.folds:
             # An epoch that was picked on a fold would make that fold's scores too good.
             recipe = replace(recipe, keep="last", patience=0, schedule="constant")

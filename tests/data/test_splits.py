@@ -137,3 +137,14 @@ def test_one_picture_with_two_labels_is_a_conflict(tmp_path, read):
     with pytest.raises(UserError, match="same picture with different labels"):
         read(tmp_path)
     assert len(read(tmp_path, skip_bad=True).samples) == 3
+
+
+def test_lesions_with_many_pictures_are_as_likely_to_be_tested_as_those_with_one():
+    samples = []
+    for lesion in range(2000):
+        digests = [
+            hashlib.sha256(f"{lesion} {n}".encode()).hexdigest() for n in range(lesion % 2 * 5 + 1)
+        ]
+        samples += [Sample("", "nevus", min(digests), "", "nevus", d, "", ()) for d in digests]
+    test = [s for s in assign_splits(samples, Findings()) if s.split == "test"]
+    assert len(test) / len({sample.group for sample in test}) == pytest.approx(3.5, abs=0.4)

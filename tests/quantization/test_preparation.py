@@ -1,47 +1,51 @@
-import copy
-
 import pytest
 import torch
 from torch import nn
 
 from edge_derm.models.classifier import build_classifier
-from edge_derm.quantization.preparation import (
-    equalise_channels,
-    fold_batch_norms,
-    spell_out_activations,
-)
+from edge_derm.models.registry import find_model
+from edge_derm.quantization.equalisation import equalise_channels
+from edge_derm.quantization.preparation import prepared
 
 
 @pytest.mark.parametrize(
-    ("backbone", "all_folded"),
+    "model",
     [
-        ("mobilenetv4_conv_small", True),
-        ("mobilenetv2_050", True),
-        ("resnet10t", True),
-        ("tf_mobilenetv3_small_075", True),
-        ("regnetx_002", True),
-        ("test_efficientnet", True),
-        ("resnetv2_18", False),
-        ("densenet121", False),
+        "mobilenetv4-small",
+        "xception",
+        "timm/resnet10t",
+        "timm/tf_mobilenetv3_small_075",
+        "timm/test_efficientnet",
+        "timm/resnetv2_18",
+        "timm/test_nfnet",
+        "timm/test_convnext",
+        "timm/test_vit",
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in ("densenet121", "hybrid", "inception-v3", "skinnetx")
+        ),
     ],
 )
-def test_rewrites_leave_the_output_unchanged(backbone, all_folded):
+@torch.no_grad()
+def test_rewrites_leave_the_output_unchanged(model):
     torch.manual_seed(0)
-    network, x = build_classifier(backbone, 2, 64).network, torch.randn(8, 3, 64, 64)
+    network, x = build_classifier(find_model(model), 2, 80).network, torch.randn(5, 3, 80, 80)
     nn.init.normal_(network.head.weight)
     for norm in (layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)):
-        nn.init.uniform_(norm.weight, 0.1, 2)
+        nn.init.uniform_(norm.weight, 0.1, 1)
         nn.init.normal_(norm.bias, std=0.3)
-        norm.momentum = 1
-    network.train()(torch.randn(32, 3, 64, 64))
-    expected, rewritten = network.eval()(x), copy.deepcopy(network)
+        norm.train().momentum = 1
+    network(torch.randn(16, 3, 80, 80))
+    expected = network.eval()(x)
 
-    fold_batch_norms(rewritten, x[:1])
-    spell_out_activations(rewritten, x[:1])
+    rewritten = prepared(network, 80)
     equalise_channels(rewritten, [x])
 
     assert (rewritten(x) - expected).abs().max() < 1e-3 * expected.abs().max()
-    assert all_folded != any(isinstance(layer, nn.BatchNorm2d) for layer in rewritten.modules())
+    assert torch.equal(network(x), expected)
+    assert not any(
+        "batch_norm" in str(node.target) for node in rewritten.graph.nodes if callable(node.target)
+    )
 
 
 class Residual(nn.Module):
@@ -53,23 +57,23 @@ class Residual(nn.Module):
             nn.Conv2d(4, 2, 1),
         )
 
-    def stream(self, x):
-        y = self.first(x)
-        return y + self.branch(y)
-
     def forward(self, x):
-        return self.last(self.stream(x))
+        y = self.first(x)
+        return self.last(y + self.branch(y))
 
 
+@torch.no_grad()
 def test_one_loud_channel_of_a_residual_stream_is_evened_out():
     torch.manual_seed(0)
     network, x = Residual(), torch.randn(16, 3, 8, 8)
-    network.branch.weight.data[0] *= 100
+    network.branch.weight[0] *= 100
+    graph, imbalances = prepared(network, 8), []
 
-    def imbalance():
-        peaks = network.stream(x).abs().amax(dim=(0, 2, 3))
-        return peaks.max() / peaks.min()
+    def watch(_layer, inputs):
+        peaks = inputs[0].abs().amax(dim=(0, 2, 3))
+        imbalances.append(peaks.max() / peaks.min())
 
-    before = imbalance()
-    equalise_channels(network, [x])
-    assert imbalance() < before / 3
+    graph.last.register_forward_pre_hook(watch)
+    equalise_channels(graph, [x])
+    graph(x)
+    assert imbalances[1] < imbalances[0] / 3

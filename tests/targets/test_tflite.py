@@ -5,21 +5,14 @@ import zipfile
 
 import numpy as np
 import pytest
-import torch
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from PIL import Image
-from timm.layers import SqueezeExcite
-from torch import nn
 
 import edge_derm
 from edge_derm.errors import UserError
-from edge_derm.models.classifier import Classifier, Network, as_images, build_classifier
-from edge_derm.quantization.pipeline import quantize
-from edge_derm.runs.folder import open_run
-from edge_derm.targets import tflite
-from edge_derm.targets.tflite.contract import require_int8_contract
+from edge_derm.models.inputs import as_images
+from edge_derm.targets.tflite.contract import is_one_xnnpack_partition, require_int8_contract
 from edge_derm.targets.tflite.flatbuffer import parse, serialise
-from edge_derm.workflows.export import quantization_images
 from tests.tflite_damage import with_scrambled_weights
 
 
@@ -38,11 +31,6 @@ def run_bare(content, pixels):
 @pytest.fixture(scope="module")
 def int8(demo):
     return demo.gate.file.read_bytes()
-
-
-@pytest.fixture(scope="module")
-def images(demo):
-    return quantization_images(open_run(demo.training.run), [])
 
 
 def test_raw_bytes_in_and_probabilities_out(demo, int8, fp32_export, images):
@@ -130,122 +118,46 @@ def test_a_12_megapixel_photo_gives_the_same_answer_everywhere(demo, fp32_export
     assert np.ptp(answers, axis=1).max() < 0.02
 
 
-def small_classifier(images, *middle):
-    torch.manual_seed(0)
-    layers = [
-        nn.Conv2d(3, 16, 3, 2, 1),
-        nn.BatchNorm2d(16),
-        nn.ReLU(),
-        nn.MaxPool2d(3, 2, 1),
-        *middle,
-    ]
-    network = Network(nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 16, 2)
-    classifier = Classifier(network, 0.25, 64).eval()
-    # An untrained network gives nearly the same answer for every image, which any file could match.
-    logits = classifier(as_images(images.training[:64])).detach()
-    gain = 0.5 / (logits[:, 1] - logits[:, 0]).std()
-    network.head.weight.data *= gain
-    network.head.bias.data = (network.head.bias.data - logits.mean(dim=0)) * gain
-    return classifier
-
-
-@pytest.fixture(scope="module")
-def awkward(images):
-    """A model with dead channels and large biases, after QAT."""
-    torch.manual_seed(0)
-    conv = nn.Conv2d(16, 16, 3, padding=1)
-    conv.weight.data[:4] *= torch.tensor([0, 1e-12, 1e-8, 1e-6]).view(4, 1, 1, 1)
-    conv.bias.data[:4] = torch.tensor([0, 2, -30, 2])
-    classifier = small_classifier(images, conv, nn.ReLU())
-    simulation = quantize(classifier, images, qat=True)
-    return classifier, simulation, tflite.build(classifier, simulation)
-
-
-def test_dead_channels_and_large_biases_still_match_fp32(awkward, images):
-    classifier, _, content = awkward
-    pixels = images.validation[:200]
-    expected = classifier(as_images(pixels)).softmax(dim=1).detach().numpy()
-    assert expected[:, 1].std() > 0.03
-    assert np.abs(run_bare(content, pixels) - expected).mean() < 0.01
-
-
-def test_the_file_has_the_scales_and_weights_that_qat_trained(awkward):
-    _, simulation, content = awkward
-    interpreter = Interpreter(
-        model_content=content,
-    )
-    network = {i for node in interpreter._get_ops_details()[4:] for i in node["inputs"]}
-    tensors = [
-        t
-        for t in interpreter.get_tensor_details()
-        if t["dtype"] == np.int8 and t["index"] in network
-    ]
-    per_tensor = {
-        t["quantization"] for t in tensors if len(t["quantization_parameters"]["scales"]) == 1
-    }
-    assert per_tensor == {
-        (q.scale, q.zero_point) for q in [simulation.input, *simulation.activations]
-    }
+def test_the_file_has_the_scales_and_weights_that_qat_trained(zoo):
+    simulation = zoo.simulation("tflite-int8")
+    interpreter = Interpreter(model_content=zoo.content("tflite-int8"))
+    tensors = [t for t in interpreter.get_tensor_details() if t["dtype"] == np.int8]
+    per_tensor = {t["quantization"] for t in tensors}
+    assert per_tensor >= {(q.scale, q.zero_point) for q in simulation.activations}
     by_scales = {t["quantization_parameters"]["scales"].tobytes(): t["index"] for t in tensors}
     for layer, quantizer in simulation.weights.items():
         stored = interpreter.get_tensor(by_scales[quantizer.scale.numpy().tobytes()])
-        trained = (
-            quantizer.rounded(layer.weight).movedim(1, -1).flatten(1) / quantizer.scale[:, None]
-        ).round()
-        np.testing.assert_array_equal(stored.reshape(trained.shape), trained)
+        is_depthwise = getattr(layer, "groups", 1) > 1
+        trained = quantizer.steps(layer.weight.detach()).movedim(0 if is_depthwise else 1, -1)
+        np.testing.assert_array_equal(stored.flatten(), trained.flatten())
 
 
-def test_a_file_with_other_scales_than_the_trained_ones_is_refused(awkward, monkeypatch):
-    _, simulation, content = awkward
+def test_a_file_with_other_scales_than_the_trained_ones_is_refused(zoo, monkeypatch):
+    simulation, content = zoo.simulation("tflite-int8"), zoo.content("tflite-int8")
     monkeypatch.setattr(simulation.activations[0], "scale", 0.5)
     with pytest.raises(UserError, match="changed the scales or weights"):
         require_int8_contract(content, simulation)
 
 
-def test_a_file_with_other_weights_than_the_trained_ones_is_refused(awkward):
-    _, simulation, content = awkward
+def test_a_file_with_other_weights_than_the_trained_ones_is_refused(zoo):
+    damaged = with_scrambled_weights(zoo.content("tflite-int8"))
     with pytest.raises(UserError, match="changed the scales or weights"):
-        require_int8_contract(with_scrambled_weights(content), simulation)
+        require_int8_contract(damaged, zoo.simulation("tflite-int8"))
 
 
-def test_layers_of_one_shape_keep_their_own_weights(images):
-    classifier = small_classifier(images, *(nn.Conv2d(16, 16, 3, padding=1) for _ in range(12)))
-    classifier.to(memory_format=torch.channels_last)
-    pixels = images.validation[:8]
-    expected = classifier(as_images(pixels)).softmax(dim=1).detach().numpy()
-    assert np.abs(run_bare(tflite.build(classifier, None), pixels) - expected).max() < 1e-3
+def test_every_kind_of_layer_is_integer_and_in_one_partition(zoo):
+    interpreter = interpreter_of(zoo.content("tflite-int8"))
+    assert [node["op_name"] for node in interpreter._get_ops_details()].count("DELEGATE") == 1
+    assert is_one_xnnpack_partition(zoo.content("tflite-int8"))
+    assert sum(t["dtype"] == np.float32 for t in interpreter.get_tensor_details()) == 2
 
 
-def test_swish_and_squeeze_excitation_stay_integer(images):
-    torch.manual_seed(0)
-    gates = [SqueezeExcite(16, gate_layer=gate) for gate in (nn.Sigmoid, nn.Hardsigmoid)]
-    classifier = small_classifier(
-        images, nn.Conv2d(16, 16, 1), nn.SiLU(), *gates, nn.Conv2d(16, 16, 1), nn.Hardswish()
+def test_xnnpack_and_the_plain_kernels_agree(zoo):
+    """They differ in how they round, but a kernel that saturated would be far off."""
+    plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    interpreter = Interpreter(
+        model_content=zoo.content("tflite-int8"), experimental_op_resolver_type=plain
     )
-    pixels = images.validation[:64]
-    simulation = quantize(classifier, images, qat=False)
-    x = classifier.normalise(as_images(pixels))
-    with torch.no_grad():
-        fp32, simulated = classifier.network(x).softmax(dim=1), simulation.network(x).softmax(dim=1)
-    assert np.corrcoef(fp32[:, 1], simulated[:, 1])[0, 1] > 0.8
-    assert (
-        np.abs(run_bare(tflite.build(classifier, simulation), pixels) - simulated.numpy()).mean()
-        < 0.005
-    )
-
-
-def test_a_padded_max_pool_does_not_split_the_partition(awkward):
-    assert [node["op_name"] for node in interpreter_of(awkward[2])._get_ops_details()].count(
-        "DELEGATE"
-    ) == 1
-
-
-def test_a_model_that_would_keep_float_operators_is_refused(images):
-    classifier = small_classifier(images, nn.Conv2d(16, 16, 1), nn.Softplus())
-    with pytest.raises(UserError, match="would stay in float"):
-        tflite.build(classifier, quantize(classifier, images, qat=False))
-
-
-def test_a_transformer_is_refused_before_any_range_is_searched(images):
-    with pytest.raises(UserError, match="layer_norm"):
-        quantize(build_classifier("test_vit", 2, 64), images, qat=True)
+    runner = interpreter.get_signature_runner()
+    theirs = np.concatenate([runner(image=one[None])["probabilities"] for one in zoo.pixels])
+    assert np.abs(theirs - zoo.probabilities("tflite-int8")).mean() < 0.01

@@ -15,18 +15,24 @@ if importlib.util.find_spec("litert_torch") is None:
 
 from edge_derm.models.classifier import Classifier
 from edge_derm.quantization.simulation import Simulation
+from edge_derm.targets.registry import Target
 from edge_derm.targets.tflite.byte_input import with_byte_input
 from edge_derm.targets.tflite.contract import require_int8_contract
 from edge_derm.targets.tflite.conversion import convert
-from edge_derm.targets.tflite.flatbuffer import with_info, with_plain_padding
+from edge_derm.targets.tflite.flatbuffer import with_info
+from edge_derm.targets.tflite.half_precision import with_half_weights
+from edge_derm.targets.tflite.one_partition import for_one_partition
 
 __all__ = ["build", "with_info"]
 
 
-def build(classifier: Classifier, simulation: Simulation | None) -> bytes:
-    """The int8 file of `simulation`, or without one the FP32 file of `classifier`."""
-    content = with_byte_input(convert(classifier, simulation), classifier.byte_scale)
+def build(classifier: Classifier, simulation: Simulation | None, target: Target) -> bytes:
+    """The int8 file of `simulation`, or without one the float file of `classifier`."""
+    content = convert(classifier, simulation)
+    if target.precision == "fp16":
+        content = with_half_weights(content)
+    content = with_byte_input(content, classifier.byte_scale)
     if simulation:
-        content = with_plain_padding(content)
+        content = for_one_partition(content)
         require_int8_contract(content, simulation)
     return content

@@ -1,7 +1,7 @@
 """Reads an int8 file back, and refuses it unless it is what it claims to be."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
@@ -37,27 +37,37 @@ def _float_operators(model: Any) -> Counter[str]:
 def _changed_layers(model: Any, simulation: Simulation) -> int:
     """How many layers have other weights, scales or zero points than the simulation had."""
     activations = {(q.scale, q.zero_point) for q in [simulation.input, *simulation.activations]}
-    layers = {q.scale.numpy().tobytes(): (layer, q) for layer, q in simulation.weights.items()}
+    layers = defaultdict(list)
+    for layer, quantizer in simulation.weights.items():
+        layers[quantizer.scale.numpy().tobytes()].append((layer, quantizer))
     graph = model.subgraphs[0]
 
     def is_unchanged(name: str, operator: Any) -> bool:
         x, weight, y = (graph.tensors[i] for i in [*operator.inputs[:2], *operator.outputs])
-        ends = {(float(t.quantization.scale[0]), int(t.quantization.zeroPoint[0])) for t in (x, y)}
-        found = layers.get(np.array(weight.quantization.scale, np.float32).tobytes())
-        if not found or not ends <= activations:
+        if any(tensor.type != schema.TensorType.INT8 for tensor in (x, weight, y)):
             return False
-        steps = found[1].steps(found[0].get_parameter("weight").detach())
-        trained = steps.movedim(0 if name == "DEPTHWISE_CONV_2D" else 1, -1).flatten().numpy()
+        ends = {(float(t.quantization.scale[0]), int(t.quantization.zeroPoint[0])) for t in (x, y)}
+        stored = np.frombuffer(model.buffers[weight.buffer].data, np.int8)
+        trained = (
+            quantizer.steps(layer.get_parameter("weight").detach())
+            .movedim(0 if name == "DEPTHWISE_CONV_2D" else 1, -1)
+            .flatten()
+            .numpy()
+            for layer, quantizer in layers[
+                np.array(weight.quantization.scale, np.float32).tobytes()
+            ]
+        )
         # A weight that lies halfway may be rounded either way.
-        return bool(
-            np.abs(np.frombuffer(model.buffers[weight.buffer].data, np.int8) - trained).max() <= 1
+        return ends <= activations and any(
+            len(steps) == len(stored) and np.abs(stored - steps).max() <= 1 for steps in trained
         )
 
     names = [opcode_to_name(model, operator.opcodeIndex) for operator in graph.operators]
-    return sum(
-        name in _WEIGHTED and not is_unchanged(name, operator)
+    unchanged = sum(
+        name in _WEIGHTED and is_unchanged(name, operator)
         for name, operator in zip(names, graph.operators, strict=True)
     )
+    return len(simulation.weights) - len(simulation.float_layers) - unchanged
 
 
 def is_one_xnnpack_partition(content: bytes) -> bool:
@@ -75,12 +85,13 @@ def is_one_xnnpack_partition(content: bytes) -> bool:
 
 def require_int8_contract(content: bytes, simulation: Simulation) -> None:
     model = parse(content)
-    if floats := _float_operators(model):
+    is_all_integer = not (simulation.float_operations or simulation.float_layers)
+    if is_all_integer and (floats := _float_operators(model)):
         named = ", ".join(f"{count} {name}" for name, count in floats.most_common())
         raise cannot_be_int8(f"{named} would stay in float")
     if count := _changed_layers(model, simulation):
         raise cannot_be_int8(f"the converter changed the scales or weights of {count} layers")
-    if not is_one_xnnpack_partition(content):
+    if is_all_integer and not is_one_xnnpack_partition(content):
         logger.warning(
             "XNNPACK does not take this model in one piece, so it runs slower than it could."
         )

@@ -50,10 +50,8 @@ def _traced_with_marks(simulation: Simulation, example: Tensor) -> nn.Module:
         whole = (quantizer.scale, quantizer.zero_point, -128, 127, torch.int8)
         return operators.dequantize_per_tensor(operators.quantize_per_tensor(x, *whole), *whole)
 
-    with simulation.overridden(mark):
-        return make_fx(_Deployed(simulation.network.requires_grad_(False)), pre_dispatch=True)(
-            example
-        )
+    with simulation.marked(mark), torch.no_grad():
+        return make_fx(_Deployed(simulation.network), pre_dispatch=True)(example)
 
 
 def convert(classifier: Classifier, simulation: Simulation | None) -> bytes:

@@ -1,4 +1,4 @@
-"""Edits of a converted file: its padding, and what it says about itself."""
+"""Edits of a converted file, and what it says about itself."""
 
 import io
 import zipfile
@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
+from numpy.typing import NDArray
 
-from edge_derm.metadata import ModelInfo
-from edge_derm.runtimes.litert import METADATA_NAME
+from edge_derm.metadata import METADATA_NAME, ModelInfo
 from edge_derm.targets.tflite.standard_metadata import LABELS_FILE, standard_metadata
+
+_Type = schema.TensorType
 
 
 def parse(content: bytes) -> Any:
@@ -21,27 +23,48 @@ def serialise(model: Any) -> bytes:
     return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
 
-def new_opcode(model: Any, code: int, version: int = 1) -> int:
-    model.operatorCodes.append(
-        schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code, version=version)
-    )
-    return len(model.operatorCodes) - 1
+class Editor:
+    """Adds tensors and operators to a file's one graph."""
 
+    def __init__(self, content: bytes) -> None:
+        self.model = parse(content)
+        self.graph = self.model.subgraphs[0]
+        self._opcodes: dict[str, int] = {}
 
-def with_plain_padding(content: bytes) -> bytes:
-    """XNNPACK cannot pad a max pool with minus infinity. After a ReLU, zero is as low as that."""
-    model = parse(content)
-    graph = model.subgraphs[0]
-    for operator in graph.operators:
-        if flatbuffer_utils.opcode_to_name(model, operator.opcodeIndex) != "PADV2":
-            continue
-        x, _, filler = (graph.tensors[index] for index in operator.inputs)
-        fill = np.frombuffer(model.buffers[filler.buffer].data, np.int8)
-        if x.type == schema.TensorType.INT8 and [*x.quantization.zeroPoint, *fill] == [-128, -128]:
-            operator.opcodeIndex = new_opcode(model, schema.BuiltinOperator.PAD, version=2)
-            operator.inputs = operator.inputs[:2]
-            operator.builtinOptionsType, operator.builtinOptions = schema.BuiltinOptions.NONE, None
-    return serialise(model)
+    def name_of(self, operator: Any) -> str:
+        return str(flatbuffer_utils.opcode_to_name(self.model, operator.opcodeIndex))
+
+    def values_of(self, index: int, dtype: type[Any]) -> NDArray[Any]:
+        return np.frombuffer(self.model.buffers[self.graph.tensors[index].buffer].data, dtype)
+
+    def tensor(
+        self, name: str, shape: Any, scale: float, zero_point: int, kind: int = _Type.INT8
+    ) -> int:
+        quantization = schema.QuantizationParametersT(scale=[scale], zeroPoint=[zero_point])
+        self.graph.tensors.append(
+            schema.TensorT(shape=shape, type=kind, name=name, quantization=quantization)
+        )
+        return len(self.graph.tensors) - 1
+
+    def constant(self, name: str, value: int, scale: float, zero_point: int) -> int:
+        index = self.tensor(name, [1], scale, zero_point)
+        self.graph.tensors[index].buffer = len(self.model.buffers)
+        self.model.buffers.append(schema.BufferT(data=np.array([value], np.int8).view(np.uint8)))
+        return index
+
+    def operator(self, name: str, inputs: list[int], output: int, **options: int) -> Any:
+        """It is not yet in the graph."""
+        if name not in self._opcodes:
+            code = getattr(schema.BuiltinOperator, name)
+            # Version 2 is the first to take int8.
+            version = 2 if len(inputs) == 2 else 1
+            self._opcodes[name] = len(self.model.operatorCodes)
+            self.model.operatorCodes.append(schema.OperatorCodeT(code, None, version, code))
+        operator = schema.OperatorT(self._opcodes[name], inputs, [output])
+        if name in ("ADD", "SUB", "MUL"):
+            operator.builtinOptionsType = getattr(schema.BuiltinOptions, f"{name.title()}Options")
+            operator.builtinOptions = getattr(schema, f"{name.title()}OptionsT")(**options)
+        return operator
 
 
 def with_info(content: bytes, info: ModelInfo) -> bytes:

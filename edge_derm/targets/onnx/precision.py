@@ -1,0 +1,33 @@
+"""Gives a file its precision, and reads back that it has it."""
+
+import numpy as np
+import onnx
+
+from edge_derm.quantization.simulation import Simulation, cannot_be_int8
+from edge_derm.targets.onnx.graph import QUANTIZE, Graph
+
+# A layer norm's sum of squares can overflow 16 bits, and the probabilities should keep 32.
+_KEPT_IN_32_BITS = ["Pow", "ReduceMean", "Sqrt", "LayerNormalization", "Softmax"]
+
+
+def to_half_precision(model: onnx.ModelProto) -> onnx.ModelProto:
+    """In the file itself, since TensorRT 11 has no flag for it."""
+    from onnxruntime.transformers.float16 import DEFAULT_OP_BLOCK_LIST, convert_float_to_float16
+    from onnxruntime.transformers.onnx_model import OnnxModel
+
+    kept = [*DEFAULT_OP_BLOCK_LIST, *_KEPT_IN_32_BITS]
+    half: onnx.ModelProto = convert_float_to_float16(model, keep_io_types=True, op_block_list=kept)
+    OnnxModel.graph_topological_sort(half.graph)
+    return half
+
+
+def require_trained_scales(model: onnx.ModelProto, simulation: Simulation) -> None:
+    graph = Graph(model)
+    trained = [q.scale for q in (simulation.input, *simulation.activations) if not q.is_off]
+    trained += [q.scale.numpy() for q in simulation.weights.values() if not q.is_off]
+    stored = {graph.values(node.input[1]).tobytes() for node in graph.of_type(QUANTIZE)}
+    if stored != {np.asarray(scale, np.float32).tobytes() for scale in trained}:
+        raise cannot_be_int8("the converter changed its scales")
+    wanted = len(simulation.weights) - len(simulation.float_layers)
+    if (missing := wanted - len(graph.int8_layers())) > 0:
+        raise cannot_be_int8(f"the converter left {missing} layers in float")

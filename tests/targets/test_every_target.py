@@ -1,0 +1,56 @@
+import socket
+import subprocess
+
+import numpy as np
+import pytest
+
+import edge_derm
+from edge_derm.models.registry import MODELS, PIPELINE
+from edge_derm.runs.folder import open_run
+from edge_derm.targets.registry import TARGETS
+from edge_derm.targets.tflite.contract import is_one_xnnpack_partition
+from edge_derm.workflows.held_out import own_split
+
+LARGEST_ERROR = {"fp32": 1e-4, "fp16": 1e-2}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("network", ["zoo", "small_hybrid"])
+def test_each_kind_of_layer_matches_pytorch(request, network, target, monkeypatch):
+    exports = request.getfixturevalue(network)
+    with monkeypatch.context() as patch:
+        # Nothing is installed or fetched on the way.
+        patch.setattr(socket.socket, "connect", pytest.fail)
+        patch.setattr(subprocess, "check_call", pytest.fail)
+        errors = np.abs(exports.probabilities(target) - exports.expected)
+    assert exports.expected[:, 1].std() > 0.1
+    if limit := LARGEST_ERROR.get(TARGETS[target].precision):
+        assert errors.max() < limit
+    else:
+        assert errors.mean() < 0.025
+
+
+def test_what_a_transformer_leaves_in_float_is_named(small_hybrid):
+    simulation = small_hybrid.simulation("tflite-int8")
+    assert {"3 layer_norm", "2 matmul", "1 gelu"} <= set(simulation.float_operations)
+    assert not simulation.float_layers
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", [name for name in MODELS if name != PIPELINE])
+def test_every_model_for_every_target(small_run, model, tmp_path):
+    run, plan = small_run(model), tmp_path / "all.toml"
+    plan.write_text(f"targets = {list(TARGETS)}", encoding="utf-8")
+    release = edge_derm.export(run, plan=plan, ptq=True, out=tmp_path)
+    pixels = own_split(open_run(run.run), "val").pixels[:32]
+    expected = edge_derm.load(run).probabilities(pixels)
+    for file in release.files:
+        errors = np.abs(edge_derm.load(file).probabilities(pixels) - expected)
+        if limit := LARGEST_ERROR.get(TARGETS[file.target].precision):
+            assert errors.max() < limit, file.target
+        else:
+            assert errors.mean() < 0.02, file.target
+            assert bool(file.left_in_float) == model.startswith("hybrid")
+            assert all(name[0].isdigit() for name in file.left_in_float), "No layer is among them."
+    if not model.startswith("hybrid"):
+        assert is_one_xnnpack_partition(release.files[0].file.read_bytes())
