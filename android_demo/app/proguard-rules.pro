@@ -1,0 +1,9 @@
+# The runtime finds its own classes by name, from Java and from native code.
+-keep class org.tensorflow.lite.** { *; }
+
+# Stack traces stay readable without a mapping file.
+-dontobfuscate
+-keepattributes SourceFile,LineNumberTable
+
+# The runtime is annotated with this. Nothing reads it on a phone.
+-dontwarn androidx.annotation.Nullable

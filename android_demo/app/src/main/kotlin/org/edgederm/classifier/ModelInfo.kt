@@ -1,0 +1,91 @@
+package org.edgederm.classifier
+
+import org.edgederm.classifier.ModelException.Problem
+import org.json.JSONException
+import org.json.JSONObject
+
+/** How a picture came about. A model knows only the kind that it was trained on. */
+enum class ImageKind { DERMOSCOPIC, CLINICAL, GENERATED }
+
+/** The accuracy gate's verdict on a file, and the file's scores on its test images. */
+data class Gate(
+    /** `pass`, `fail` or `inconclusive`. */
+    val verdict: String,
+    val runtime: String,
+    val testImages: Int,
+    val auc: Double,
+    val sensitivity: Double,
+    val specificity: Double,
+)
+
+/** What a file from `edge-derm export` says about itself. */
+data class ModelInfo(
+    val name: String,
+    val target: String,
+    /** `melanoma`, `malignant` or `diagnosis`. */
+    val task: String,
+    val classes: List<String>,
+    val positiveClass: String,
+    val threshold: Double,
+    /** The side of the square input, in pixels. */
+    val size: Int,
+    val runName: String,
+    val runId: String,
+    val dataLicence: String,
+    /** Null if the training images were mixed, or did not say. */
+    val imageKind: ImageKind?,
+    val gate: Gate?,
+    val photoLimits: PhotoLimits,
+) {
+    /** Whether the label is the likeliest class. Otherwise the threshold decides it. */
+    val isDiagnosis get() = task == "diagnosis"
+
+    /** Whether the model is known to have been trained on another kind of picture. */
+    fun isWrongFor(kind: ImageKind) = imageKind != null && imageKind != kind
+
+    companion object {
+        private const val NEWEST_FORMAT = 1
+
+        /** Keys that this code does not know are left alone. */
+        @Throws(ModelException::class)
+        fun of(file: TfliteFile): ModelInfo = try {
+            parse(JSONObject(file.metadata("edge_derm") ?: throw ModelException(Problem.FOREIGN)))
+        } catch (error: JSONException) {
+            throw ModelException(Problem.DAMAGED, error)
+        }
+
+        private fun parse(json: JSONObject): ModelInfo {
+            if (json.getInt("format_version") > NEWEST_FORMAT) throw ModelException(Problem.TOO_NEW)
+            val classes = json.getJSONArray("classes")
+            val kind = json.getString("data_kind")
+            val info = ModelInfo(
+                name = json.getString("model"),
+                target = json.getString("target"),
+                task = json.getString("task"),
+                classes = List(classes.length(), classes::getString),
+                positiveClass = json.getString("positive_class"),
+                threshold = json.getDouble("threshold"),
+                size = json.getInt("size"),
+                runName = json.getString("run_name"),
+                runId = json.getString("run_id"),
+                dataLicence = json.getString("data_licence"),
+                imageKind = ImageKind.entries.find { it.name.equals(kind, ignoreCase = true) },
+                gate = json.optJSONObject("gate")?.let(::parseGate),
+                photoLimits = PhotoLimits(json.optJSONObject("photo_limits") ?: JSONObject()),
+            )
+            if (info.positiveClass !in info.classes || info.threshold !in 0.0..1.0) {
+                throw ModelException(Problem.DAMAGED)
+            }
+            return info
+        }
+
+        private fun parseGate(json: JSONObject) = Gate(
+            verdict = json.getString("verdict"),
+            runtime = json.getString("runtime"),
+            testImages = json.getInt("test_images"),
+            auc = json.getDouble("auc"),
+            sensitivity = json.getDouble("sensitivity"),
+            specificity = json.getDouble("specificity"),
+        )
+    }
+}

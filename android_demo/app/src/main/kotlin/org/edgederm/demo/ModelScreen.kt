@@ -1,0 +1,59 @@
+package org.edgederm.demo
+
+import android.view.View
+import android.view.ViewGroup
+import android.widget.TextView
+import org.edgederm.classifier.Gate
+import org.edgederm.classifier.ImageKind
+
+/** What the model file says about itself, and the way to another file. */
+class ModelScreen(root: View, controller: Controller, pickModel: () -> Unit) : Screen(root) {
+    private val useBuiltIn = button(R.id.use_built_in, controller::useBuiltInModel)
+    private var shown: Model? = null
+
+    init {
+        button(R.id.open_model, pickModel)
+    }
+
+    override fun show(state: UiState) {
+        view<TextView>(R.id.model_problem).show(state.modelProblem?.let { text(it) })
+        useBuiltIn.isPresent = state.model?.isBuiltIn == false
+        if (state.model != shown) view<ViewGroup>(R.id.facts).show(state.model?.let(::facts).orEmpty())
+        shown = state.model
+    }
+
+    private fun facts(model: Model) = with(model.info) {
+        val origin = if (model.isBuiltIn) R.string.built_in else R.string.from_storage
+        val verdict = text(wordVerdict(gate))
+        listOfNotNull(
+            Row(text(origin), text(R.string.model_name, name, target, runName)),
+            Row(text(R.string.classes), classes.joinToString()),
+            Row(text(R.string.input), text(R.string.input_size, size)),
+            Row(text(R.string.threshold), text(R.string.threshold_value, percent(threshold), positiveClass)),
+            if (gate?.verdict == "fail") Row(text(R.string.gate), null, verdict) else Row(text(R.string.gate), verdict),
+            gate?.run {
+                Row(
+                    text(R.string.measured, testImages, runtime),
+                    text(R.string.scores, percent(sensitivity), percent(specificity), auc),
+                    text(R.string.caveat_generated).takeIf { imageKind == ImageKind.GENERATED },
+                )
+            },
+            Row(text(R.string.trained_on), text(wordKind(imageKind)).replaceFirstChar(Char::titlecase)),
+            Row(text(R.string.data_licence), dataLicence),
+        )
+    }
+}
+
+fun wordKind(kind: ImageKind?) = when (kind) {
+    ImageKind.DERMOSCOPIC -> R.string.images_dermoscopic
+    ImageKind.CLINICAL -> R.string.images_clinical
+    ImageKind.GENERATED -> R.string.images_generated
+    null -> R.string.images_unknown
+}
+
+fun wordVerdict(gate: Gate?) = when (gate?.verdict) {
+    "pass" -> R.string.gate_pass
+    "fail" -> R.string.gate_fail
+    null -> R.string.gate_none
+    else -> R.string.gate_inconclusive
+}

@@ -1,0 +1,23 @@
+package org.edgederm.demo
+
+import android.app.Activity
+import android.app.Instrumentation
+import android.os.Bundle
+import org.edgederm.benchmark.HeadlessRun
+
+/** What `adb shell am instrument -w -r org.edgederm.demo/.Runner` starts. */
+open class Runner : Instrumentation() {
+    private var arguments = emptyMap<String, String>()
+
+    override fun onCreate(bundle: Bundle?) {
+        if (bundle != null) arguments = bundle.keySet().associateWith { bundle.getString(it).orEmpty() }
+        start()
+    }
+
+    override fun onStart() {
+        val run = HeadlessRun(Phone, ModelStore(targetContext)::builtInFile) { line ->
+            sendStatus(0, Bundle().apply { putString("edge_derm", line) })
+        }
+        finish(if (run.run(arguments)) Activity.RESULT_OK else Activity.RESULT_CANCELED, Bundle())
+    }
+}

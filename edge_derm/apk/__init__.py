@@ -1,0 +1,1 @@
+"""Builds the Android app in `android_demo/` without Gradle."""
