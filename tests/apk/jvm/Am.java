@@ -1,0 +1,64 @@
+import java.io.File;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Map;
+import kotlin.Unit;
+import org.edgederm.benchmark.Device;
+import org.edgederm.benchmark.HeadlessRun;
+import org.edgederm.classifier.Backend;
+import org.edgederm.classifier.Network;
+import org.edgederm.classifier.TfliteFile;
+import org.json.JSONObject;
+
+/** Stands in for `am instrument -w -r` and for the phone, around the app's real HeadlessRun. */
+public class Am implements Device {
+    public static void main(String[] words) {
+        Map<String, String> arguments = new HashMap<>();
+        for (int at = 0; at < words.length; at++) {
+            if (words[at].equals("-e")) arguments.put(words[++at], words[++at]);
+        }
+        String line = String.join(" ", words);
+        if (!line.startsWith("instrument -w -r ") || !line.endsWith(" org.edgederm.demo/.Runner")) {
+            System.out.println("This stand-in only knows: instrument -w -r [-e NAME VALUE]... RUNNER");
+            System.exit(1);
+        }
+        HeadlessRun run = new HeadlessRun(new Am(), () -> file(System.getProperty("model")), json -> {
+            System.out.println("INSTRUMENTATION_STATUS: edge_derm=" + json);
+            System.out.println("INSTRUMENTATION_STATUS_CODE: 0");
+            return Unit.INSTANCE;
+        });
+        System.out.println("INSTRUMENTATION_CODE: " + (run.run(arguments) ? -1 : 0));
+    }
+
+    private static TfliteFile file(String path) {
+        return TfliteFile.Companion.open(new File(path));
+    }
+
+    @Override
+    public JSONObject describe() {
+        return new JSONObject(Map.of(
+            "name", "JVM stand-in", "soc", "none", "abi", "x86_64", "android", "none",
+            "cores", Runtime.getRuntime().availableProcessors()));
+    }
+
+    @Override
+    public String logOf(Runnable action) {
+        try {
+            Path log = Files.writeString(Path.of(System.getenv("LOGCAT")), "");
+            action.run();
+            return Files.readString(log);
+        } catch (IOException error) {
+            throw new UncheckedIOException(error);
+        }
+    }
+
+    @Override
+    public Network open(TfliteFile file, Backend backend) {
+        String standIn = System.getenv("STAND_IN_GPU");
+        if (backend instanceof Backend.Gpu && standIn != null) return new Network(file(standIn), new Backend.Cpu());
+        return new Network(file, backend);
+    }
+}
