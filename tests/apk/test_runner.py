@@ -63,6 +63,13 @@ def test_a_delegate_with_wrong_outputs_is_flagged(instrument, app_model, tmp_pat
     assert gpu["mean_difference"] > gpu["tolerance"]
 
 
+def test_a_delegate_that_computes_in_floats_is_not_flagged(instrument, demo, fp32_export):
+    floats = {"STAND_IN_GPU": os.fspath(fp32_export)}
+    _, gpu, _ = instrument(floats, backends="gpu", model=os.fspath(demo.gate))
+    assert gpu["agrees_with_cpu"] is True, gpu
+    assert gpu["mean_difference"] > 0
+
+
 def test_it_times_a_model_that_is_not_ours(instrument, app_model, tmp_path):
     start, cpu, _ = instrument(model=as_foreign(app_model, tmp_path / "theirs.tflite"))
     assert start["model"] is None

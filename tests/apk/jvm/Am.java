@@ -34,7 +34,7 @@ public class Am implements Device {
     }
 
     private static TfliteFile file(String path) {
-        return TfliteFile.Companion.open(new File(path));
+        return TfliteFile.open(new File(path));
     }
 
     @Override

@@ -14,7 +14,7 @@ public class Classify {
     public static void main(String[] arguments) throws Exception {
         byte[] pixels = Files.readAllBytes(Path.of(arguments[0]));
         for (String model : Arrays.copyOfRange(arguments, 1, arguments.length)) {
-            try (LesionClassifier classifier = new LesionClassifier(TfliteFile.Companion.open(new File(model)))) {
+            try (LesionClassifier classifier = new LesionClassifier(TfliteFile.open(new File(model)))) {
                 System.out.println(predictions(classifier, pixels));
             } catch (ModelException error) {
                 System.out.println(JSONObject.quote(error.getProblem().name()));

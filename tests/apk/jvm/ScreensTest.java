@@ -75,7 +75,7 @@ public class ScreensTest extends OnAPhone {
         screenshot("question");
         tap(R.id.kind_dermoscopic);
         seeExpected("flagged");
-        see("reaches the threshold", "This is no diagnosis", "classified in");
+        see("reaches the threshold", "This is no diagnosis", "The model took");
         screenshot("flagged");
         assertEquals(List.of(), storedFiles());
     }

@@ -17,7 +17,7 @@
     <string name="no_model">No model is loaded. Open one on the Model tab.</string>
     <string name="photo_unreadable">That file is damaged, or is not a picture that this phone can read. Try another.</string>
     <string name="frame">The part of the photo that the model gets</string>
-    <string name="frame_hint">Pinch and drag until the lesion fills most of the frame.</string>
+    <string name="frame_hint">Zoom and drag to centre the lesion, with skin around it.</string>
     <string name="zoom">Zoom</string>
     <string name="move_left">Move the frame left</string>
     <string name="move_right">Move the frame right</string>
@@ -36,12 +36,12 @@
     <string name="flagged">This picture is flagged as %1$s.</string>
     <string name="false_alarms">In the model’s test, so were %1$s of the images that were not %2$s.</string>
     <string name="no_all_clear">This is no all-clear.</string>
-    <string name="other_includes_cancers">“%1$s” includes other cancers.</string>
+    <string name="other_includes_cancers">The class “%1$s” includes other cancers.</string>
     <string name="misses">In its test, the model missed %1$s of the %2$s images.</string>
     <string name="caveat_research">This is no diagnosis. Show any spot that worries you to a doctor.</string>
     <string name="caveat_generated">Trained on generated lesions: these figures mean nothing clinically.</string>
     <string name="caveat_unknown_kind">The model does not say what kind of image it was trained on. If it was another kind, this result means nothing.</string>
-    <string name="time_taken">Resized in %1$.0f ms, checked and classified in %2$.1f ms</string>
+    <string name="time_taken">The model took %1$.1f ms, of %2$.0f ms in all.</string>
     <string name="no_result">No result</string>
     <string name="wrong_kind">This model was trained on %1$s, and knows nothing about this kind of picture. Any answer would be a guess.</string>
     <string name="unusable">Unusable photo</string>

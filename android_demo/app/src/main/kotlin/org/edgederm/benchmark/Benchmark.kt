@@ -4,6 +4,7 @@ import java.io.File
 import org.edgederm.classifier.Backend
 import org.edgederm.classifier.Network
 import org.edgederm.classifier.TfliteFile
+import org.edgederm.classifier.millisecondsSince
 
 /** How many of the graph's operators a delegate took. The others run on slower, built-in kernels. */
 data class Delegation(val delegate: String, val nodes: Int, val totalNodes: Int, val partitions: Int)
@@ -61,7 +62,8 @@ class Benchmark(private val file: TfliteFile, private val device: Device, privat
     }
 }
 
-private val REPLACING = Regex("""Replacing (\d+) out of (\d+) node\(s\) with delegate \((\w+)\) node, yielding (\d+)""")
+private val REPLACING =
+    Regex("""Replacing (\d+) out of (\d+) node\(s\) with delegate \((\w+)\) node, yielding (\d+)""")
 
 /** The Java API does not tell this, but the log does. XNNPACK may go on to take what the GPU left. */
 private fun delegationIn(log: String, backend: Backend): Delegation? = REPLACING.findAll(log)

@@ -1,5 +1,7 @@
 package org.edgederm.benchmark
 
+import org.edgederm.classifier.millisecondsSince
+
 /** After the first run and a warm-up, time at least [runs] runs, for at least [seconds]. */
 data class Method(val runs: Int = 100, val seconds: Double = 2.0)
 
@@ -34,7 +36,7 @@ internal fun time(method: Method, run: () -> Unit): Timing {
 }
 
 /** Interpolates between neighbours, as NumPy does for `edge-derm bench`. */
-fun percentile(values: DoubleArray, percent: Int): Double {
+private fun percentile(values: DoubleArray, percent: Int): Double {
     val sorted = values.sortedArray()
     val rank = sorted.lastIndex * percent / 100.0
     val below = rank.toInt()
@@ -53,5 +55,3 @@ private fun repeatFor(method: Method, run: () -> Unit): DoubleArray {
     }
     return timesMs.copyOf(count)
 }
-
-fun millisecondsSince(nanoTime: Long) = (System.nanoTime() - nanoTime) / 1e6

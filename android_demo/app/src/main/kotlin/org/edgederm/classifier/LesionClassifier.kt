@@ -13,6 +13,8 @@ data class Prediction(
     val isFlagged: Boolean,
     /** Why the photo cannot be judged, if it cannot. */
     val flaw: Flaw?,
+    /** The time that the network alone took. */
+    val modelMs: Double,
 ) {
     companion object {
         const val UNUSABLE = "unusable"
@@ -60,7 +62,9 @@ class LesionClassifier @JvmOverloads @Throws(ModelException::class) constructor(
     /** [pixels] are size × size × 3 RGB bytes, as [modelPixels] gives them. The file normalises them. */
     @Throws(ModelException::class)
     fun classify(pixels: ByteArray): Prediction {
+        val started = System.nanoTime()
         val probabilities = probabilities(pixels)
+        val modelMs = millisecondsSince(started)
         val isFlagged = probabilities.getValue(info.positiveClass) >= info.threshold
         val flaw = info.photoLimits.flawOf(pixels, info.size)
         val label = when {
@@ -70,7 +74,7 @@ class LesionClassifier @JvmOverloads @Throws(ModelException::class) constructor(
             isFlagged -> info.positiveClass
             else -> info.classes.first()
         }
-        return Prediction(label, probabilities, isFlagged, flaw)
+        return Prediction(label, probabilities, isFlagged, flaw, modelMs)
     }
 
     override fun close() = network.close()
@@ -84,3 +88,5 @@ class LesionClassifier @JvmOverloads @Throws(ModelException::class) constructor(
         return info.classes.zip(output.asList()).toMap()
     }
 }
+
+fun millisecondsSince(nanoTime: Long) = (System.nanoTime() - nanoTime) / 1e6

@@ -21,7 +21,8 @@ private const val MOST_PIXELS = 5_000_000
 /** The photo at [uri]: upright, in sRGB, opaque, and scaled down while it is decoded. */
 @Throws(IOException::class)
 fun decodePhoto(resolver: ContentResolver, uri: Uri): Bitmap {
-    val decoded = if (Build.VERSION.SDK_INT >= 28) Android9.decode(resolver, uri) else Android8.decode(resolver, uri)
+    val decoded =
+        if (Build.VERSION.SDK_INT >= 28) Android9.decode(resolver, uri) else Android8.decode(resolver, uri)
     val opaque = Bitmap.createBitmap(decoded.width, decoded.height, Bitmap.Config.ARGB_8888)
     opaque.eraseColor(Color.WHITE)
     Canvas(opaque).drawBitmap(decoded, null, Rect(0, 0, opaque.width, opaque.height), null)

@@ -35,11 +35,13 @@ class TfliteFile(val content: ByteBuffer) {
         private const val METADATA_BUFFER = 1
         private const val BUFFER_DATA = 0
 
+        @JvmStatic
         fun open(file: File): TfliteFile = file.inputStream().use {
             TfliteFile(it.channel.map(MapMode.READ_ONLY, 0, file.length()))
         }
 
         /** The asset must be stored uncompressed. */
+        @JvmStatic
         fun open(assets: AssetManager, name: String): TfliteFile = assets.openFd(name).use { asset ->
             val channel = FileInputStream(asset.fileDescriptor).channel
             TfliteFile(channel.map(MapMode.READ_ONLY, asset.startOffset, asset.length))

@@ -24,7 +24,13 @@ class CaptureProvider : ContentProvider() {
     override fun openFile(uri: Uri, mode: String): ParcelFileDescriptor =
         ParcelFileDescriptor.open(file, ParcelFileDescriptor.parseMode(mode))
 
-    override fun query(uri: Uri, columns: Array<String>?, where: String?, values: Array<String>?, order: String?): Cursor {
+    override fun query(
+        uri: Uri,
+        columns: Array<String>?,
+        where: String?,
+        values: Array<String>?,
+        order: String?,
+    ): Cursor {
         val row = mapOf(OpenableColumns.DISPLAY_NAME to file.name, OpenableColumns.SIZE to file.length())
         val names = columns ?: row.keys.toTypedArray()
         return MatrixCursor(names).apply { addRow(names.map(row::get)) }

@@ -7,10 +7,10 @@ import android.os.Looper
 import android.util.Log
 import java.util.concurrent.Executors
 import org.edgederm.benchmark.Benchmark
-import org.edgederm.benchmark.millisecondsSince
 import org.edgederm.classifier.ImageKind
 import org.edgederm.classifier.ModelException
 import org.edgederm.classifier.decodePhoto
+import org.edgederm.classifier.millisecondsSince
 import org.edgederm.classifier.modelPixels
 
 private typealias Change = UiState.() -> UiState
@@ -102,9 +102,9 @@ class Controller(private val context: Context) : AutoCloseable {
         val (model, photo, frame) = question
         val started = System.nanoTime()
         val pixels = photo.modelPixels(model.info.size, frame.within(photo.width, photo.height))
-        val resizeMs = millisecondsSince(started)
         val prediction = logged { model.classifier.classify(pixels) }.getOrNull()
-        val answer = Answer(question, prediction, resizeMs, millisecondsSince(started) - resizeMs)
+        val answer = Answer(question, prediction, millisecondsSince(started))
+        // Meanwhile the frame may have moved. If anything else changed, the answer is void.
         return@inBackground { copy(answer = answer.takeIf { this.question?.copy(frame = frame) == question }) }
     }
 
@@ -113,9 +113,11 @@ class Controller(private val context: Context) : AutoCloseable {
         if (worker.isShutdown) return
         state = state.change()
         val question = state.question
-        if (state.jobs == 0 && question != null && question != state.answer?.question) ask(question) else onChange(state)
+        if (state.jobs == 0 && question != null && question != state.answer?.question) ask(question)
+        else onChange(state)
     }
 
+    /** [work] runs on the worker, and returns the change that the main thread then makes. */
     private fun inBackground(work: () -> Change) {
         update { copy(jobs = jobs + 1) }
         worker.execute {

@@ -72,7 +72,8 @@ class MainActivity : Activity() {
         if (!launch(picker("*/*"), PICK_MODEL)) controller.reportModelProblem(R.string.no_picker)
     }
 
-    private fun picker(type: String) = Intent(Intent.ACTION_GET_CONTENT).setType(type).addCategory(Intent.CATEGORY_OPENABLE)
+    private fun picker(type: String) =
+        Intent(Intent.ACTION_GET_CONTENT).setType(type).addCategory(Intent.CATEGORY_OPENABLE)
 
     private fun launch(intent: Intent, requestCode: Int) = try {
         startActivityForResult(intent, requestCode)

@@ -11,7 +11,9 @@ class PhotoScreen(root: View, controller: Controller, takePhoto: () -> Unit, pic
     private val frameView = view<FrameView>(R.id.frame)
     private val zoom = view<SeekBar>(R.id.zoom)
     private val result = ResultCard(view(R.id.result))
-    private var revealsResult = false
+
+    // The result is scrolled into view when it first comes, and again after a rotation.
+    private var revealsResult = controller.state.kind != null
     private val kinds = Choice(view(R.id.kinds), KIND_BUTTONS) { kind ->
         revealsResult = true
         controller.chooseKind(kind)

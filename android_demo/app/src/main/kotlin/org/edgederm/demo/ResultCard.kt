@@ -43,7 +43,7 @@ class ResultCard(root: View) : Screen(root) {
         view<ThresholdBar>(R.id.threshold_bar).show(probability, info.threshold.toFloat(), prediction.isFlagged)
         view<TextView>(R.id.likeliest).show(if (info.isDiagnosis) likeliest(prediction) else null)
         view<TextView>(R.id.caveats).show(caveats(info))
-        view<TextView>(R.id.time_taken).show(text(R.string.time_taken, answer.resizeMs, answer.modelMs))
+        view<TextView>(R.id.time_taken).show(text(R.string.time_taken, prediction.modelMs, answer.totalMs))
     }
 
     private fun showCard(headline: String, meaning: String, isFlagged: Boolean) {

@@ -5,7 +5,7 @@ import android.app.Instrumentation
 import android.os.Bundle
 import org.edgederm.benchmark.HeadlessRun
 
-/** What `adb shell am instrument -w -r org.edgederm.demo/.Runner` starts. */
+/** What `adb shell am instrument -w -r org.edgederm.demo/.Runner` starts. It is open for tests. */
 open class Runner : Instrumentation() {
     private var arguments = emptyMap<String, String>()
 

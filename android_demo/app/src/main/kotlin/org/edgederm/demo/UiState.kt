@@ -11,7 +11,7 @@ enum class Tab { PHOTO, MODEL, BENCHMARK }
 data class Question(val model: Model, val photo: Bitmap, val frame: Frame)
 
 /** The [prediction] is null if the model failed on this photo. */
-data class Answer(val question: Question, val prediction: Prediction?, val resizeMs: Double, val modelMs: Double)
+data class Answer(val question: Question, val prediction: Prediction?, val totalMs: Double)
 
 /** All that the screens show. Problems are string resources. */
 data class UiState(
