@@ -10,11 +10,12 @@ import org.robolectric.RuntimeEnvironment;
 public class DecodePhotos extends OnAPhone {
     @Test
     public void decodePhotos() throws Exception {
+        var resolver = RuntimeEnvironment.getApplication().getContentResolver();
         for (String name : new File("photos").list()) {
             // This sets the peak back to what the process holds now.
             Files.writeString(Path.of("/proc/self/clear_refs"), "5");
             long before = peakKilobytes();
-            Bitmap photo = PhotosKt.decodePhoto(RuntimeEnvironment.getApplication().getContentResolver(), uri("photos/" + name));
+            Bitmap photo = PhotosKt.decodePhoto(resolver, uri("photos/" + name));
             Files.write(Path.of("pixels", name), PhotosKt.modelPixels(photo, Integer.getInteger("size")));
             Files.writeString(Path.of("pixels", name + ".kB"), "" + (peakKilobytes() - before));
             photo.recycle();

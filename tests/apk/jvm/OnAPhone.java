@@ -119,11 +119,13 @@ public abstract class OnAPhone {
     }
 
     void see(String... phrases) {
-        for (String phrase : phrases) assertTrue(phrase + " is not in:\n" + screenText(), screenText().contains(phrase));
+        String text = screenText();
+        for (String phrase : phrases) assertTrue(phrase + " is not in:\n" + text, text.contains(phrase));
     }
 
     void doNotSee(String... phrases) {
-        for (String phrase : phrases) assertFalse(phrase + " is in:\n" + screenText(), screenText().contains(phrase));
+        String text = screenText();
+        for (String phrase : phrases) assertFalse(phrase + " is in:\n" + text, text.contains(phrase));
     }
 
     Bitmap screenshot(String name) throws Exception {

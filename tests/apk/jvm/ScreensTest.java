@@ -195,7 +195,9 @@ public class ScreensTest extends OnAPhone {
         }
         waitUntilIdle();
         seeExpected("flagged");
-        assertFalse(photo.createAccessibilityNodeInfo().getActionList().contains(new AccessibilityAction(R.id.move_left, null)));
+        var offered = photo.createAccessibilityNodeInfo().getActionList()
+            .stream().map(AccessibilityAction::getId).toList();
+        assertTrue(offered.contains(R.id.move_right) && !offered.contains(R.id.move_left));
         photo.performAccessibilityAction(R.id.move_right, null);
         assertEquals(0.375f, frame().getCentreX(), 0);
     }

@@ -78,7 +78,8 @@
         <item name="android:layout_width">wrap_content</item>
         <item name="android:backgroundTint">@color/tab</item>
         <item name="android:button">@null</item>
-        <item name="android:paddingHorizontal">8dp</item>
+        <item name="android:minWidth">48dp</item>
+        <item name="android:paddingHorizontal">4dp</item>
         <item name="android:textColor">@color/text</item>
         <item name="android:textSize">14sp</item>
     </style>
