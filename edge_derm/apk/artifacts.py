@@ -83,6 +83,7 @@ RUNTIME = (
         "org.tensorflow:tensorflow-lite-gpu:2.16.1:aar",
         "4440e44d295e0e13964d4fe9d9e8c3d2c3f870b92fcb7b945e45036acdfcd459",
     ),
+    # Only a class of options, with all that the newer delegate calls.
     Artifact(
         "org.tensorflow:tensorflow-lite-gpu-api:2.14.0:aar",
         "3e7cece2c5eaaf05f93d0399e7d86eee83bd818b037965cbe52291223acae286",

@@ -93,7 +93,8 @@ def _compile(tools: Toolchain, scratch: Path, app: CompiledApp) -> None:
             *("--release", "--min-api", versions["minSdk"], "--no-data-resources"),
             *_each("--lib", [tools.jdk, platform, files[artifacts.ANNOTATIONS]]),
             *_each("--pg-conf", [_RULES, entry_points]),
-            *("--output", scratch, *app.jars),
+            *("--output", scratch),
+            *app.jars,
         )
         with ZipFile(app.apk, "a", ZIP_DEFLATED) as apk:
             for dex in sorted(scratch.glob("classes*.dex")):

@@ -56,6 +56,7 @@ def test_every_class_is_in_the_apk_or_the_platform(apk, jvm):
         named, defined = _dex_classes(archive.read("classes.dex"))
         android = {name.removesuffix(".class") for name in platform.namelist()}
     android_8 = gzip.decompress(jvm.library("android-api-level-26").read_bytes()).decode("latin-1")
+    # The signature is a serialised Java object, in which each name follows its length.
     java = {name for name in named if f"{chr(len(name))}{name}" in android_8}
     # The dalvik annotations are part of the file format.
     missing = {name for name in named - defined - android - java if "dalvik/annot" not in name}

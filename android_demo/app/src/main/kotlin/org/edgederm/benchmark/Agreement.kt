@@ -19,7 +19,7 @@ data class Agreement(
 
 private const val PROBES = 32
 
-// A GPU computes an int8 model in floats, which moves a probability by about half of this.
+// A GPU computes an int8 model in floats, so its outputs are never quite the CPU's.
 private const val ROUNDING_ALLOWANCE = 0.02
 private const val SMALLEST_TOLERANCE = 1e-4
 
