@@ -12,6 +12,7 @@ from edge_derm.errors import UserError
 
 if TYPE_CHECKING:
     from edge_derm.runtimes.loading import load
+    from edge_derm.workflows.android import android
     from edge_derm.workflows.bench import bench
     from edge_derm.workflows.check import check
     from edge_derm.workflows.check_data import check_data
@@ -34,6 +35,7 @@ for _switch in ("HF_HUB_DISABLE_TELEMETRY", "NNCF_CI", "ORT_DISABLE_TELEMETRY"):
 __version__ = "0.1.0"
 __all__ = [
     "UserError",
+    "android",
     "bench",
     "check",
     "check_data",

@@ -15,6 +15,8 @@ from tests.trained import train_small
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
+pytest_plugins = ["tests.apk.fixtures"]
+
 ROOT = Path(__file__).parent.parent
 
 

@@ -6,6 +6,7 @@ import typer
 
 import edge_derm
 from edge_derm.cli import (
+    android,
     bench,
     check,
     data,
@@ -57,6 +58,7 @@ for command in (
     bench.bench,
     report.report,
     shrink.shrink,
+    android.android,
     reproduce.reproduce,
     features.features,
     models.models,
