@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo lint test test-all
+.PHONY: install demo lint test test-all test-portability
 
 install: $(INSTALLED)
 
@@ -23,7 +23,12 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-logo
 
 test: lint
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow and not portability"
 
 test-all: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not portability"
+
+# The exported files in other runtimes. It needs Debian's mmdebstrap and qemu-user.
+test-portability: $(INSTALLED)
+	PATH="$(CURDIR)/$(BIN):$$PATH" tests/portability/install.sh .portability
+	$(BIN)/pytest -m portability

@@ -15,7 +15,7 @@ from tests.trained import train_small
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.apk.fixtures"]
+pytest_plugins = ["tests.networks", "tests.apk.fixtures"]
 
 ROOT = Path(__file__).parent.parent
 

@@ -14,6 +14,6 @@ def train_small(model, data, out):
     recipe = out.with_name("recipe.toml")
     # Without batch norms, or when very deep, a network needs a gentler start.
     gentle = model in ("alexnet", "hybrid", "hybrid-unmasked", "inception-v3")
-    recipe.write_text(f"[recipe]\nfrom_scratch_factor = {0.5 if gentle else 2}", encoding="utf-8")
+    recipe.write_text(f"[recipe]\nfrom_scratch_factor = {0.6 if gentle else 2.5}", encoding="utf-8")
     options = {"size": SMALL_SIZES[model], "epochs": 4, "batch_size": 16, "recipe": recipe}
     return edge_derm.train(data, model=model, pretrained=False, out=out, **options)

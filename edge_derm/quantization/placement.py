@@ -19,7 +19,7 @@ _OF_TWO = frozenset({"add", "mul"})
 _OF_ONE = frozenset({"relu", "hardtanh", "hardswish", "sigmoid", "mean", "adaptive_avg_pool2d"})
 # These keep their input's scale. The first kind only picks or moves values, and rounds nothing.
 _MOVING = frozenset({"cat", "flatten", "reshape", "permute", "transpose", "max_pool2d", "pad"})
-_AVERAGING = frozenset({"avg_pool2d", "upsample_bilinear2d"})
+_AVERAGING = frozenset({"avg_pool2d", "interpolate"})
 _INPUT, _CONSTANT, _OUTPUT = "nncf_model_input", "nncf_model_const", "nncf_model_output"
 
 

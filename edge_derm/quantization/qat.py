@@ -58,14 +58,14 @@ class Imitation(Lesson):
             {"params": [p for p in parameters if p.ndim <= 1], "lr": _BIAS_RATE, "weight_decay": 0},
         ]
 
-    def losses(self, forward: nn.Module, generator: torch.Generator) -> Iterator[Tensor]:
-        order = torch.randperm(len(self._training), generator=generator).split(
-            self.recipe.batch_size
-        )
-        for step, rows in enumerate(order[: self.steps_per_epoch]):
+    def losses(
+        self, forward: nn.Module, order: torch.Generator, done_share: float
+    ) -> Iterator[Tensor]:
+        batches = torch.randperm(len(self._training), generator=order).split(self.recipe.batch_size)
+        for step, rows in enumerate(batches[: self.steps_per_epoch]):
             images = as_images(self._training[rows.numpy()])
             if step % 2:
-                images = augment(images, ONE_CLINIC, generator)
+                images = augment(images, ONE_CLINIC, order)
             with torch.no_grad():
                 x = self._round_input(self._normalise(images))
                 expected = self._teacher(x).log_softmax(dim=1)

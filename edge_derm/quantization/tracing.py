@@ -43,6 +43,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
             "pad",
         ]
     },
+    "interpolate": functional.interpolate,
     "max_pool2d": torch.max_pool2d,
     "view": torch.reshape,
 }
@@ -144,16 +145,18 @@ class _Rebuilder(fx.Interpreter):
             arguments = arguments[0], (-1, *old.meta["val"].shape[1:])
         elif name == "relu6":
             name, arguments = "hardtanh", (arguments[0], 0, 6)
+        elif name == "upsample_bilinear2d":
+            sides = tuple(old.meta["val"].shape[2:])
+            keywords = {"mode": "bilinear", "align_corners": arguments[2]}
+            name, arguments = "interpolate", (arguments[0], sides)
         elif name in _LAYERS and not _holds_nodes(arguments[1:]) and _fits_a_layer(name, old):
             tensors = (each for each in arguments if isinstance(each, Tensor))
             path = self._owners.get(next(tensors).data_ptr()) or old.name
             path += f"_{old.name}" * (path in self.parts)
             self.parts[path] = _LAYERS[name](*arguments[1:], **keywords)
             return self.new.call_module(path, arguments[:1])
-        out_of_place = (
-            getattr(torch.ops.aten, name) if hasattr(target, "overloadpacket") else target
-        )
-        function = _FUNCTIONS.get(name, out_of_place)
+        is_aten = hasattr(target, "overloadpacket")
+        function = _FUNCTIONS.get(name) or (getattr(torch.ops.aten, name) if is_aten else target)
         return self.new.call_function(function, self._linked(arguments), self._linked(keywords))
 
     def _linked(self, arguments: Any) -> Any:

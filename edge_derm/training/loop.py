@@ -43,7 +43,9 @@ class Lesson(ABC):
         """Each with its `lr` and `weight_decay`."""
 
     @abstractmethod
-    def losses(self, forward: nn.Module, order: torch.Generator) -> Iterator[Tensor]:
+    def losses(
+        self, forward: nn.Module, order: torch.Generator, done_share: float
+    ) -> Iterator[Tensor]:
         """One loss for each step. `forward` is `module`, on its device and in its precision.
 
         `order` is the same in every process of the team, and torch's own generator is not.
@@ -124,7 +126,8 @@ class _Training:
         order = torch.Generator().manual_seed(_seed(self._seed, done, 0))
         total = torch.zeros((), device=team.device)
         first_step = done * lesson.steps_per_epoch
-        for step, loss in enumerate(lesson.losses(self._forward, order), first_step):
+        losses = lesson.losses(self._forward, order, done / lesson.recipe.epochs)
+        for step, loss in enumerate(losses, first_step):
             self._learn(loss, step)
             total += loss.detach()
             advance(1)

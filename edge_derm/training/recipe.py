@@ -36,11 +36,16 @@ class Augmentation:
     """The share that get a dermoscope's black corners."""
     mild: float = 0
     """The share whose zoom and colours move less than a third as far."""
+    mild_at_the_end: float = 0
+    """That share in the last 40% of the epochs, if it is larger."""
 
     def __post_init__(self) -> None:
         _require_ranges(self, **dict.fromkeys(vars(self).keys() - _NOT_SHARES, (0, 1)))
         _require_ranges(self, rotation_degrees=(0, 180))
         require_between("The first zoom", self.zoom[0], 0.1, self.zoom[1])
+
+    def after(self, done_share: float) -> "Augmentation":
+        return replace(self, mild=max(self.mild, self.mild_at_the_end * (done_share >= 0.6)))
 
 
 _NOT_SHARES = {"rotation_degrees", "zoom"}
@@ -64,21 +69,22 @@ OTHER_CLINICS = Augmentation(
     white_balance=0.15,
     gamma=0.3,
     refocused=0.4,
-    vignetted=0.15,
+    vignetted=0.1,
     mild=0.4,
+    mild_at_the_end=0.9,
 )
 
 
 @dataclass(frozen=True)
 class Recipe:
-    epochs: int = 16
+    epochs: int = 20
     batch_size: int = 64
     """On each device."""
     optimiser: Literal["adamw", "adam", "adamax", "nadam", "rmsprop", "sgd"] = "adamw"
-    learning_rate: float = 5e-4
+    learning_rate: float = 4e-4
     new_layer_factor: float = 1
     """On the rate of layers that have no pretrained weights."""
-    from_scratch_factor: float = 4
+    from_scratch_factor: float = 5
     """On the rate, with --no-pretrained."""
     momentum: float = 0
     """Of sgd and rmsprop."""
@@ -96,9 +102,9 @@ class Recipe:
     count_lesions_once: bool = True
     diagnosis_loss: float = 1
     """The weight of a second loss, on the finer diagnoses."""
-    frozen_stages: int = 2
+    frozen_stages: int = 3
     """The stem counts as one. The first stages are the slowest to train, and need it least."""
-    augmentation: Augmentation = ONE_CLINIC
+    augmentation: Augmentation = OTHER_CLINICS
     f_flag: bool = True
     """Whether the classifier of ddcnn-f is given the F flag."""
 

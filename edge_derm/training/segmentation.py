@@ -63,16 +63,18 @@ class Segmenting(Lesson):
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": self.module.parameters(), "lr": self.recipe.learning_rate}]
 
-    def losses(self, forward: nn.Module, order: torch.Generator) -> Iterator[Tensor]:
+    def losses(
+        self, forward: nn.Module, order: torch.Generator, done_share: float
+    ) -> Iterator[Tensor]:
         self.module.train()
         evenly = torch.ones(len(self._training))
         batches = draw_batches(
             evenly, self.steps_per_epoch, self.recipe.batch_size, self.team, order
         )
         for both in _images_and_masks(self._training, batches, self.team.device):
-            views, masks = augment(both, self.recipe.augmentation, torch.default_generator).split(
-                3, dim=1
-            )
+            views, masks = augment(
+                both, self.recipe.augmentation.after(done_share), torch.default_generator
+            ).split(3, dim=1)
             logits = forward(self._normalise(views))
             overlap = _dice(logits.sigmoid(), masks).mean()
             yield functional.binary_cross_entropy_with_logits(logits, masks) + 1 - overlap

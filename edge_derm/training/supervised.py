@@ -103,7 +103,9 @@ class Supervised(Lesson):
     def task_loss(self, logits: Tensor, rows: Tensor) -> Tensor:
         return functional.cross_entropy(logits, self._labels[rows].to(logits.device))
 
-    def losses(self, forward: nn.Module, order: torch.Generator) -> Iterator[Tensor]:
+    def losses(
+        self, forward: nn.Module, order: torch.Generator, done_share: float
+    ) -> Iterator[Tensor]:
         self.module.train()
         recipe, device = self.recipe, self.team.device
         batches = draw_batches(
@@ -111,7 +113,7 @@ class Supervised(Lesson):
         )
         loaded = load_batches(self._training.pixels, batches, device)
         for rows, images in zip(batches, loaded, strict=True):
-            views = augment(images, recipe.augmentation, torch.default_generator)
+            views = augment(images, recipe.augmentation.after(done_share), torch.default_generator)
             logits, diagnosis_logits = forward(self._classifier.normalise(views))
             finer = functional.cross_entropy(diagnosis_logits, self._diagnoses[rows].to(device))
             yield self.task_loss(logits, rows) + recipe.diagnosis_loss * finer

@@ -95,7 +95,7 @@ def test_the_layer_with_a_spoiled_range_is_named_and_can_be_left_in_float(small)
 
     def error():
         exact, rounded = (each(images).softmax(dim=1) for each in (network, simulation.network))
-        return (exact - rounded)[:, 1].abs().mean()
+        return float((exact - rounded)[:, 1].abs().mean())
 
     before, (worst, estimate) = error(), next(iter(errors_by_layer(simulation, [images]).items()))
     assert (worst, estimate) == ("backbone.2", pytest.approx(before, rel=0.3))

@@ -19,7 +19,7 @@ PAPERS = ["ddcnn-f", "hybrid", "iomt-cnn", "skinnetx", "xception"]
 
 
 def test_every_paper_has_a_recipe():
-    assert bundled_names("train") == PAPERS
+    assert bundled_names("train") == sorted([*PAPERS, "one-clinic"])
 
 
 @pytest.mark.parametrize("paper", PAPERS)

@@ -10,7 +10,7 @@ from edge_derm.quantization.pipeline import Quantization
 from edge_derm.targets.release_plan import read_plan
 from edge_derm.toml_files import bundled_names
 
-TINY = {"size": 32, "pretrained": False, "batch_size": 16, "epochs": 2}
+TINY = {"size": 32, "pretrained": False, "batch_size": 16, "epochs": 4}
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def spoiled_range(monkeypatch):
 
     def spoiled(self):
         calibrate(self)
-        self.simulation.sites["backbone.layer2.0.conv1"].outputs[0].scale *= 200
+        self.simulation.sites["backbone.conv1.0"].outputs[0].scale *= 512
 
     monkeypatch.setattr(Quantization, "calibrate", spoiled)
 
@@ -72,7 +72,7 @@ def test_over_budget_it_trains_longer_and_keeps_everything_int8(run, tmp_path, c
     file = edge_derm.export(run, target="onnx-int8", explain=True, out=tmp_path)
     assert epochs[0] < epochs[1]
     assert not file.left_in_float
-    assert next(iter(file.layer_errors)) == "backbone.layer2.0.conv1"
+    assert next(iter(file.layer_errors)) == "backbone.conv1.0"
     assert "--allow-float" in caplog.text
 
 
@@ -80,7 +80,7 @@ def test_over_budget_it_trains_longer_and_keeps_everything_int8(run, tmp_path, c
 @pytest.mark.parametrize("target", ["tflite-int8", "onnx-int8", "tensorrt-int8"])
 def test_with_allow_float_the_worst_layer_stays_in_float_and_is_named(run, tmp_path, target):
     file = edge_derm.export(run, target=target, ptq=True, allow_float=True, out=tmp_path)
-    assert {"backbone.layer2.0.conv1", "backbone.layer2.0.conv2"} <= set(file.left_in_float)
+    assert {"backbone.conv1.0", "backbone.conv1.3"} <= set(file.left_in_float)
     assert list(edge_derm.load(file).info.left_in_float) == file.left_in_float
     assert file.mean_abs_probability_change < 0.02
 

@@ -13,12 +13,12 @@ from edge_derm.data.tasks import find_task
 from edge_derm.errors import UserError
 from edge_derm.metrics.paper_metrics import paper_metrics
 from edge_derm.metrics.scores import Truth
-from edge_derm.toml_files import bundled_names
 from edge_derm.training.examples import Examples
 from edge_derm.training.experiment import read_experiment
 from edge_derm.training.protocols import Sampler
 from edge_derm.training.recipe import Augmentation
 
+PAPERS = ["ddcnn-f", "hybrid", "iomt-cnn", "skinnetx", "xception"]
 PAPER = """
 model = "timm/test_resnet"
 size = 32
@@ -63,7 +63,7 @@ def test_skinnetxs_288_images_become_408_split_as_in_the_paper(every, tmp_path):
     assert any(s.image.partition(" (copy")[0] in originals for s in theirs.of("test").samples)
 
 
-@pytest.mark.parametrize("paper", bundled_names("train"))
+@pytest.mark.parametrize("paper", PAPERS)
 def test_without_the_leak_no_group_is_in_two_splits_and_prevalence_is_the_papers(
     every, paper, tmp_path
 ):
@@ -117,7 +117,7 @@ def test_reproducing_estimates_first_resumes_and_marks_the_leak(lesions, tmp_pat
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("paper", bundled_names("train"))
+@pytest.mark.parametrize("paper", PAPERS)
 def test_every_paper_runs_quickly(lesions, cli, paper):
     done = cli("reproduce", paper, lesions, "--quick", "--json")
     assert done.returncode == 0, done.stderr

@@ -45,8 +45,8 @@ def _breaches_of_any_file(model: onnx.ModelProto, graph: Graph, rules: Rules) ->
 
 def _breaches_of_quantization(graph: Graph) -> Iterator[str]:
     for node in graph.of_type(QUANTIZE, DEQUANTIZE):
-        scale, zero = map(graph.values, node.input[1:])
-        if zero.dtype != np.int8 or zero.any():
+        scale, *zero = map(graph.values, node.input[1:])
+        if not zero or zero[0].dtype != np.int8 or zero[0].any():
             yield f"{node.name} has a zero point other than int8 0"
         if node.op_type == DEQUANTIZE:
             if node.input[0] in graph.constants:

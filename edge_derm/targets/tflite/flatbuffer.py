@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
-from numpy.typing import NDArray
 
 from edge_derm.metadata import METADATA_NAME, ModelInfo
 from edge_derm.targets.tflite.standard_metadata import LABELS_FILE, standard_metadata
@@ -33,9 +32,6 @@ class Editor:
 
     def name_of(self, operator: Any) -> str:
         return str(flatbuffer_utils.opcode_to_name(self.model, operator.opcodeIndex))
-
-    def values_of(self, index: int, dtype: type[Any]) -> NDArray[Any]:
-        return np.frombuffer(self.model.buffers[self.graph.tensors[index].buffer].data, dtype)
 
     def tensor(
         self, name: str, shape: Any, scale: float, zero_point: int, kind: int = _Type.INT8

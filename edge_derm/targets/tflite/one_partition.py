@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from ai_edge_litert.schema_py_generated import ActivationFunctionType, TensorType
 
 from edge_derm.targets.tflite.flatbuffer import Editor, serialise
@@ -47,12 +46,16 @@ def _replaced(file: Editor, operator: Any) -> list[Any]:
         return [operator]
     if name in ("RELU", "RELU6"):
         return _relu_as_a_sum(file, operator)
-    if name == "PADV2" and file.values_of(operator.inputs[2], np.int8)[0] == _LOWEST:
+    readers = (each for each in file.graph.operators if operator.outputs[0] in each.inputs)
+    if name == "PADV2" and all(file.name_of(each) == "MAX_POOL_2D" for each in readers):
         return _padded_with_the_lowest(file, operator)
     return [operator]
 
 
 def for_one_partition(content: bytes) -> bytes:
     file = Editor(content)
-    file.graph.operators = [new for old in file.graph.operators for new in _replaced(file, old)]
+    operators = [new for old in file.graph.operators for new in _replaced(file, old)]
+    # What computed a padding's filler is no longer read.
+    read = {index for each in operators for index in each.inputs}.union(file.graph.outputs)
+    file.graph.operators = [each for each in operators if not read.isdisjoint(each.outputs)]
     return serialise(file.model)

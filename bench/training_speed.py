@@ -1,0 +1,116 @@
+"""Images per second of our training, beside the usual loop on the same files and cores.
+
+    python bench/training_speed.py DATA [--model M] [--size PX] [--device D]
+
+The usual loop is torchvision's transforms in a DataLoader, the same timm model, AdamW and FP32.
+Its transforms are the common ones, which do less than our default augmentation. Ours trains for
+two epochs, and the second is timed with its validation. The usual loop is timed over 25 steps.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import timm
+import torch
+from PIL import Image
+from timing import print_table
+from torch.utils.data import DataLoader, Dataset
+from torchvision.transforms import v2
+
+import edge_derm
+from edge_derm.machine import usable_cores
+from edge_derm.models.registry import DEFAULT_MODEL, DEFAULT_SIZE
+from edge_derm.runs.folder import Run, open_run
+from edge_derm.training.hardware import choose_device
+
+
+class Files(Dataset):
+    def __init__(self, run: Run) -> None:
+        self.samples, self.record = run.samples_in("train"), run.record
+        self.transform = v2.Compose(
+            [
+                v2.RandomResizedCrop(run.record.size, scale=(0.5, 1)),
+                v2.RandomHorizontalFlip(),
+                v2.RandomVerticalFlip(),
+                v2.RandomRotation(180),
+                v2.ColorJitter(0.2, 0.2, 0.2),
+                v2.ToImage(),
+                v2.ToDtype(torch.float32, scale=True),
+                v2.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]),
+            ]
+        )
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, row: int) -> tuple[torch.Tensor, int]:
+        sample = self.samples[row]
+        picture = Image.open(Path(self.record.data.folders[0], sample.image)).convert("RGB")
+        return self.transform(picture), self.record.classes.index(sample.label)
+
+
+def usual_rate(run: Run, device: str, workers: int, steps: int) -> float:
+    batch_size = run.record.recipe["batch_size"]
+    loader = DataLoader(Files(run), batch_size, shuffle=True, num_workers=workers, drop_last=True)
+    model = timm.create_model(run.record.backbone, num_classes=2).to(device).train()
+    optimizer = torch.optim.AdamW(model.parameters(), 5e-4)
+    ends = []
+    for _, (images, labels) in zip(range(steps + 3), loader, strict=False):
+        loss = torch.nn.functional.cross_entropy(model(images.to(device)), labels.to(device))
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        loss.item()
+        ends.append(time.perf_counter())
+    return batch_size * (len(ends) - 3) / (ends[-1] - ends[2])
+
+
+def our_rate(run: Run) -> float:
+    batch_size = run.record.recipe["batch_size"]
+    images = run.record.data.images["train"] // batch_size * batch_size
+    return images / json.loads((run.path / "history.json").read_bytes())[-1]["seconds"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--size", type=int, default=DEFAULT_SIZE)
+    parser.add_argument("--device", default="auto")
+    given = parser.parse_args()
+    device, rates = choose_device(given.device), {}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "all.toml").write_text("recipe.frozen_stages = 0", encoding="utf-8")
+        for title, precision, recipe in (
+            ("edge-derm, FP32, every layer trained", "fp32", folder / "all.toml"),
+            ("edge-derm, mixed precision, every layer trained", "auto", folder / "all.toml"),
+            ("edge-derm, the default recipe", "auto", None),
+        ):
+            options = {"model": given.model, "size": given.size, "device": device, "epochs": 2}
+            out = folder / str(len(rates))
+            trained = edge_derm.train(
+                given.data, precision=precision, recipe=recipe, out=out, **options
+            )
+            rates[title] = our_rate(run := open_run(trained.run))
+        usual = {workers: usual_rate(run, device, workers, 25) for workers in {0, usable_cores()}}
+    best = max(usual, key=usual.__getitem__)
+    rates = {f"The usual loop, at its best ({best} workers)": usual[best]} | rates
+    print(f"{given.model} at {given.size} pixels on {run.record.hardware}.\n")
+    print_table(
+        [
+            {
+                "Loop": title,
+                "Images per second": f"{rate:.0f}",
+                "Ratio": f"{rate / usual[best]:.2f}",
+            }
+            for title, rate in rates.items()
+        ]
+    )
+
+
+if __name__ == "__main__":
+    main()
