@@ -1,3 +1,3 @@
-from edge_derm.cli.app import app
+from edge_derm.cli.app import main
 
-app()
+main()

@@ -1,7 +1,6 @@
 """Finding files as people leave them, and writing files that appear whole or not at all."""
 
 import os
-import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,7 +38,7 @@ def visible_files(folder: Path) -> Iterator[Path]:
 def write_whole(path: Path, content: bytes) -> None:
     """Replace `path` in one step, so that a kill or a full disk leaves the earlier file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
     try:
         with draft.open("xb") as file:
             file.write(content)

@@ -95,11 +95,13 @@ def _register_heif() -> None:
 
 
 def _decode(file: IO[bytes], size: int) -> Image.Image:
-    is_dicom = file.read(132)[128:] == b"DICM"
+    head = file.read(132)
     file.seek(0)
-    if is_dicom:
+    if head[128:] == b"DICM":
         return _decode_dicom(file)
-    _register_heif()
+    # Pillow tries these in order, so a JPEG is opened before any other reader has to be loaded.
+    if not head.startswith(b"\xff\xd8\xff"):
+        _register_heif()
     picture = Image.open(file, formats=_FORMATS)
     if picture.width * picture.height > MAX_PIXELS:
         raise _too_large()

@@ -74,7 +74,7 @@ class Exports:
         target = TARGETS[name].for_tensorrt(tensorrt)
         writer, file = (
             import_module(target.writer),
-            self._folder / f"{name}{tensorrt}{target.suffix}",
+            self._folder / f"{target.file_ending}{target.suffix}",
         )
         content = writer.build(self.classifier, self.simulation(name), target)
         file.write_bytes(writer.with_info(content, replace(INFO, target=name)))

@@ -1,35 +1,19 @@
 """The `edge-derm` program and its commands."""
 
+import atexit
+import gc
+import importlib
+import sys
 from typing import Annotated
 
 import typer
 
 import edge_derm
-from edge_derm.cli import (
-    android,
-    bench,
-    check,
-    data,
-    demo,
-    evaluate,
-    export,
-    features,
-    models,
-    predict,
-    report,
-    reproduce,
-    shrink,
-    train,
-)
 
-app = typer.Typer(
-    name="edge-derm",
-    help="Train a melanoma classifier, export it as int8, and show that it kept its accuracy. "
-    "A research tool, not a medical device.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+# Each is the name of a module here, and of the function or group of commands in it.
+COMMANDS = (
+    *("demo", "data", "train", "export", "check", "evaluate", "predict", "bench", "shrink"),
+    *("report", "android", "reproduce", "features", "models"),
 )
 
 
@@ -39,29 +23,34 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    """Train a melanoma classifier, export it as int8, and show that it kept its accuracy.
+
+    A research tool, not a medical device.
+    """
 
 
-for command in (
-    demo.demo,
-    train.train,
-    export.export,
-    check.check,
-    evaluate.evaluate,
-    predict.predict,
-    bench.bench,
-    report.report,
-    shrink.shrink,
-    android.android,
-    reproduce.reproduce,
-    features.features,
-    models.models,
-):
-    app.command()(command)
-app.add_typer(data.app, name="data")
+def main() -> None:
+    # Most objects are made by imports and stay. Looking through them takes a tenth of a short
+    # command, on the way and again at its end.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    app = typer.Typer(
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    # Setting every command up would take longer than a prediction does.
+    for name in [each for each in COMMANDS if [each] == sys.argv[1:2]] or COMMANDS:
+        command = getattr(importlib.import_module(f"{__package__}.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command()(command)
+    app(prog_name="edge-derm")

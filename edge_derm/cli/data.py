@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from edge_derm.workflows.check_data import DataReport
     from edge_derm.workflows.fetch_data import Fetched
 
-app = Typer(help="Check your data, or download a public set.", no_args_is_help=True)
+data = Typer(help="Check your data, or download a public set.", no_args_is_help=True)
 
 _CASES_SHOWN = 5
 
@@ -51,7 +51,7 @@ def _report_lines(report: "DataReport") -> Iterator[str]:
         yield f"\nContact sheet: {report.contact_sheet}"
 
 
-@app.command()
+@data.command()
 @reads_data
 def check(
     data: Annotated[list[Path], Argument(help="Folders of labelled images, or their tables.")],
@@ -80,7 +80,7 @@ def _fetched_lines(fetched: "Fetched") -> Iterator[str]:
     yield f"Cite: {fetched.citation}"
 
 
-@app.command()
+@data.command()
 def fetch(
     name: Annotated[
         str, Argument(help="ham10000, isic2019, isic2020, pad-ufes-20, or isic:QUERY for a search.")

@@ -4,7 +4,7 @@ import importlib
 import logging
 import tempfile
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
@@ -18,7 +18,7 @@ from edge_derm.runs.folder import EXPORTS, Run, file_name_for, newest_run, open_
 from edge_derm.runtimes.loading import load
 from edge_derm.targets.registry import DEFAULT_TARGET, Target, find_target
 from edge_derm.targets.release_plan import ReleasePlan, read_plan
-from edge_derm.workflows.check import run_gate
+from edge_derm.workflows.check import Answers, judge
 from edge_derm.workflows.held_out import own_split
 
 if TYPE_CHECKING:
@@ -84,6 +84,10 @@ class _Exporter:
     def __post_init__(self) -> None:
         self._test_images = own_split(self.run, "test", self.data)
 
+    @cached_property
+    def _fp32(self) -> Answers:
+        return Answers.of(load(self.run.path), self._test_images)
+
     def _quantized(self, target: Target, writer: Any) -> "Quantized | None":
         """Targets with the same scheme share one QAT."""
         if target.scheme and target.scheme not in self._by_scheme:
@@ -128,7 +132,8 @@ class _Exporter:
         with tempfile.TemporaryDirectory() as folder:
             candidate = Path(folder, destination.name)
             size_bytes = candidate.write_bytes(writer.with_info(content, info))
-            report = run_gate(load(candidate), self.run, self._test_images, self.plan.budget)
+            answers = Answers.of(load(candidate), self._test_images)
+        report = judge(self._fp32, answers, self.run, self._test_images, self.plan.budget)
         report = self._within_size(report, size_bytes)
         if report.verdict is Verdict.FAIL:
             destination = self.run.path / EXPORTS / "rejected" / destination.name

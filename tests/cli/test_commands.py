@@ -102,11 +102,14 @@ def watch(event, arguments):
     if installs or event in ("socket.connect", "socket.getaddrinfo"):
         open("forbidden", "a").write(f"{event} {arguments}")
 sys.addaudithook(watch)
-from edge_derm.cli.app import app
-app(["export", "--target", "tflite-int8", "--ptq", "--json"])
+from edge_derm.cli.app import main
+sys.argv[1:] = ["export", "--target", "tflite-int8", "--ptq", "--json"]
+main()
 """
     environment = {
-        name: value for name, value in os.environ.items() if name not in ("CI", "NNCF_CI")
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("CI", "NNCF_CI", "ORT_DISABLE_TELEMETRY")
     }
     done = subprocess.run(
         [sys.executable, "-c", watched],
@@ -133,6 +136,9 @@ def test_predicting_and_timing_with_a_file_never_import_torch(demo):
         "pydantic",
         "scipy",
     }
+    command = f"sys.argv[1:] = ['predict', {file!r}, {image!r}]\nfrom edge_derm.cli.app import main"
+    quietly = "import contextlib\nwith contextlib.suppress(SystemExit): main()"
+    assert not modules_after(f"{command}\n{quietly}") & {"pydantic", "rich", "pillow_heif"}
     assert "torch" not in modules_after(f"edge_derm.bench({file!r}, runs=1)")
 
 
