@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 for _switch in ("HF_HUB_DISABLE_TELEMETRY", "NNCF_CI", "ORT_DISABLE_TELEMETRY"):
     os.environ.setdefault(_switch, "1")
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "UserError",
     "android",

@@ -86,7 +86,8 @@ class Encoder(nn.Module):
             proj_drop=_DROPOUT,
             norm_layer=norm,
         )
-        self.block.attn.fused_attn = False  # type: ignore[misc]  # Opset 13 has no such operator.
+        attention: Any = self.block.attn
+        attention.fused_attn = False  # Opset 13 has no such operator.
         self.norm = norm(width)
 
     def forward(self, maps: Tensor) -> Tensor:

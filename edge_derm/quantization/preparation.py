@@ -106,7 +106,8 @@ def _average_by_convolution(node: fx.Node) -> None:
         return
     source = source_of(node)
     settings: Any = node.args[1:]
-    kernel, stride, padding, *_ = *settings, *(None, 0)[len(settings) - 1 :]
+    given = dict(zip(("kernel", "stride", "padding"), settings, strict=False))
+    kernel, stride, padding = given["kernel"], given.get("stride"), given.get("padding", 0)
     channels, *sides = source.meta["shape"][1:]
     weight = torch.ones(channels, 1, *kernel) / torch.Size(kernel).numel()
     layer = convolution(weight, None, stride or kernel, padding, groups=channels)

@@ -93,5 +93,5 @@ def round_weights(simulation: Simulation, batches: Sequence[Tensor]) -> None:
         # The covariance of a constant input is rounding noise, which could be negative.
         covariance = second - 0.9999 * mean @ mean.mT
         rounded = _round_in_turn(exact / scale, covariance) * scale
-        bias += ((exact - rounded) @ mean.float()).flatten()
+        bias.add_(((exact - rounded) @ mean.float()).flatten())
         weight.copy_(rounded.view(weight.shape))

@@ -6,12 +6,14 @@ the shape of a node's output.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, fx, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
+
+Layer = TypeVar("Layer", nn.Conv2d, nn.Linear)
 
 _TRACED_BATCH = 2
 # NNCF knows these by torch's names only. Their arguments are those of the ATen operators.
@@ -59,15 +61,18 @@ def convolution(
     groups: int = 1,
 ) -> nn.Conv2d:
     outputs, inputs, *kernel = weight.shape
-    shape: Any = (inputs * groups, outputs, tuple(kernel), stride, padding, dilation, groups)
-    return _filled(nn.Conv2d(*shape, device="meta"), weight, bias)
+    sides: Any = tuple(kernel)
+    layer = nn.Conv2d(
+        inputs * groups, outputs, sides, stride, padding, dilation, groups, device="meta"
+    )
+    return _filled(layer, weight, bias)
 
 
 def _dense(weight: Tensor, bias: Tensor | None = None) -> nn.Linear:
     return _filled(nn.Linear(weight.shape[1], len(weight), device="meta"), weight, bias)
 
 
-def _filled(layer: Any, weight: Tensor, bias: Tensor | None) -> Any:
+def _filled(layer: Layer, weight: Tensor, bias: Tensor | None) -> Layer:
     layer.weight = nn.Parameter(weight.detach().contiguous().clone())
     layer.bias = nn.Parameter(
         torch.zeros(len(weight)) if bias is None else bias.detach().contiguous().clone()

@@ -94,4 +94,4 @@ def _tidied(model: onnx.ModelProto) -> onnx.ModelProto:
         common.ClearMetadataAndDocStringPass(),
     ):
         step(graph)
-    return onnx_ir.to_proto(graph)  # type: ignore[arg-type]
+    return onnx_ir.to_proto(graph)

@@ -1,5 +1,7 @@
 """Gives a file its precision, and reads back that it has it."""
 
+from typing import Any
+
 import numpy as np
 import onnx
 
@@ -23,7 +25,9 @@ def to_half_precision(model: onnx.ModelProto) -> onnx.ModelProto:
 
 def require_trained_scales(model: onnx.ModelProto, simulation: Simulation) -> None:
     graph = Graph(model)
-    trained = [q.scale for q in (simulation.input, *simulation.activations) if not q.is_off]
+    trained: list[Any] = [
+        q.scale for q in (simulation.input, *simulation.activations) if not q.is_off
+    ]
     trained += [q.scale.numpy() for q in simulation.weights.values() if not q.is_off]
     stored = {graph.values(node.input[1]).tobytes() for node in graph.of_type(QUANTIZE)}
     if stored != {np.asarray(scale, np.float32).tobytes() for scale in trained}:
