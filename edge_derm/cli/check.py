@@ -5,7 +5,14 @@ from typer import Argument, Exit, Option
 
 import edge_derm
 from edge_derm.cli.messages import working
-from edge_derm.cli.options import BudgetOption, JsonFlag, RunOption, VerboseFlag, reads_data
+from edge_derm.cli.options import (
+    BudgetOption,
+    JsonFlag,
+    RunOption,
+    VerboseFlag,
+    passed_on,
+    reads_data,
+)
 from edge_derm.cli.output import show
 
 JudgedDataOption = Annotated[
@@ -40,16 +47,8 @@ def check(
 
     Exits with 0 for pass, 1 for fail and 3 for inconclusive.
     """
+    options = passed_on(locals())
     with working(verbose):
-        report = edge_derm.check(
-            file,
-            run=run,
-            data=data,
-            against=against,
-            against_run=against_run,
-            test_set=test_set,
-            budget=budget,
-            **reading,
-        )
+        report = edge_derm.check(**options)
     show(report, as_json, lambda report: [*report.lines(), report.notice])
     raise Exit(report.verdict.exit_code)

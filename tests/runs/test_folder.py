@@ -26,8 +26,8 @@ def test_a_run_from_a_newer_release_asks_for_an_upgrade(run_copy):
 
 def test_a_run_of_format_version_1_opens_and_can_be_built_on(run_copy, demo, few_lesions):
     record = json.loads((run_copy / "run.json").read_bytes())
-    keys = """model backbone pretrained task classes positive_class size seed target_sensitivity data
-        id created threshold best_epoch validation notice hardware versions"""
+    keys = """model backbone pretrained task classes positive_class size seed target_sensitivity
+        data id created threshold best_epoch validation notice hardware versions"""
     recipe = {"epochs": 16, "batch_size": 64, "augmentation": {"zoom": [0.85, 1.45]}}
     old = {key: record[key] for key in keys.split()} | {"format_version": 1, "recipe": recipe}
     (run_copy / "run.json").write_text(json.dumps(old), encoding="utf-8")
