@@ -1,20 +1,15 @@
 """Runs a .tflite file in LiteRT, without torch."""
 
 import struct
-import threading
 from pathlib import Path
 from typing import Any
 
-import ai_edge_litert
-import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 from flatbuffers.table import Table
-from numpy.typing import NDArray
 
 from edge_derm.errors import UserError
-from edge_derm.images import Pixels
 from edge_derm.metadata import METADATA_NAME, ModelInfo
-from edge_derm.runtimes.runner import Runner
+from edge_derm.runtimes.file_runner import FileRunner, ForeignFile
+from edge_derm.runtimes.portable.networks import CannotRun, LiteRtNetwork
 
 
 def _metadata_entry(content: bytes) -> bytes | None:
@@ -47,38 +42,16 @@ def read_info(content: bytes, path: Path) -> ModelInfo:
     except (struct.error, IndexError, TypeError) as error:
         raise UserError(f"{path} is damaged or cut short. Copy or export it again.") from error
     if entry is None:
-        raise UserError(
-            f"{path} is a TFLite file, but edge-derm did not export it, so its classes and "
-            "threshold "
-            "are unknown.\nGive a file from `edge-derm export`."
-        )
+        raise ForeignFile(path, "a TFLite")
     return ModelInfo.from_json(entry, str(path))
 
 
-class LiteRtRunner(Runner):
-    runtime = f"LiteRT {ai_edge_litert.__version__}"
-
+class LiteRtRunner(FileRunner):
     def __init__(self, path: Path, threads: int | None = None) -> None:
         content = path.read_bytes()
-        self.file = path
-        self.info = read_info(content, path)
+        info = read_info(content, path)
         try:
-            self._interpreter = Interpreter(model_content=content, num_threads=threads or 1)
-            self._interpreter.allocate_tensors()
-        except (ValueError, RuntimeError) as error:
-            raise UserError(
-                f"{path} is damaged or cut short: LiteRT cannot load it ({error})."
-            ) from error
-        self._input = self._interpreter.get_input_details()[0]["index"]
-        self._output = self._interpreter.get_output_details()[0]["index"]
-        # An interpreter has one input buffer: two threads would get each other's answers.
-        self._in_use = threading.Lock()
-
-    def probabilities(self, pixels: Pixels) -> NDArray[np.float64]:
-        rows = np.empty((len(pixels), len(self.info.classes)))
-        with self._in_use:
-            for index in range(len(pixels)):
-                self._interpreter.set_tensor(self._input, pixels[index : index + 1])
-                self._interpreter.invoke()
-                rows[index] = self._interpreter.get_tensor(self._output)[0]
-        return rows
+            self.network = LiteRtNetwork(content, threads or 1)
+        except CannotRun as error:
+            raise UserError(f"{path} is damaged or cut short: {error}") from error
+        super().__init__(path, info, self.network.runtime)

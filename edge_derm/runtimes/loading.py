@@ -10,7 +10,7 @@ from edge_derm.runtimes.runner import Runner
 
 _RUNNERS = {
     ".tflite": "edge_derm.runtimes.litert:LiteRtRunner",
-    ".onnx": "edge_derm.runtimes.onnx_runtime:OnnxRunner",
+    ".onnx": "edge_derm.runtimes.onnx_runtime:open_onnx",
 }
 
 
@@ -36,6 +36,6 @@ def load(model: PathLike, threads: int | None = None) -> Runner:
     runner = _RUNNERS.get(path.suffix.lower(), _RUNNERS[".tflite"])
     try:
         opener: Callable[[Path, int | None], Runner] = pkgutil.resolve_name(runner)
+        return opener(path, threads)
     except ImportError as error:
         raise UserError(f"{path} needs a runtime that is not installed: {error}") from error
-    return opener(path, threads)

@@ -1,54 +1,38 @@
-"""Runs an .onnx file in ONNX Runtime, on the CPU and without torch."""
+"""Runs an .onnx file without torch: in ONNX Runtime on the CPU, or as a TensorRT engine."""
 
+import logging
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import onnxruntime
-from numpy.typing import NDArray
 
 from edge_derm.errors import UserError
-from edge_derm.images import Pixels
 from edge_derm.metadata import METADATA_NAME, ModelInfo
+from edge_derm.runtimes.file_runner import FileRunner, ForeignFile
+from edge_derm.runtimes.portable.networks import CannotRun, OnnxNetwork
 from edge_derm.runtimes.runner import Runner
 
+logger = logging.getLogger(__name__)
 
-def open_session(path: Path, threads: int | None, fuses_int8: bool = True) -> Any:
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads or 1, 4
-    options.add_session_config_entry("session.disable_quant_qdq", "0" if fuses_int8 else "1")
+
+class OnnxRunner(FileRunner):
+    def __init__(self, path: Path, info: ModelInfo, network: OnnxNetwork) -> None:
+        super().__init__(path, info, network.runtime)
+        self.network = network
+
+
+def open_onnx(path: Path, threads: int | None = None) -> Runner:
+    content = path.read_bytes()
     try:
-        # From bytes, so that a file cannot name other files to be read with it.
-        return onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
-    # Its exceptions have no base class of their own.
-    except Exception as error:
-        raise UserError(
-            f"{path} is damaged, cut short or no ONNX file: ONNX Runtime cannot load it ({error})."
-        ) from error
+        network = OnnxNetwork(content, threads or 1)
+    except CannotRun as error:
+        raise UserError(f"{path} is damaged, cut short or no ONNX classifier: {error}") from error
+    if METADATA_NAME not in network.metadata:
+        raise ForeignFile(path, "an ONNX")
+    info = ModelInfo.from_json(network.metadata[METADATA_NAME].encode("utf-8"), str(path))
+    if info.target.startswith("tensorrt"):
+        from edge_derm.runtimes.tensorrt_engine import EngineRunner
 
-
-class OnnxRunner(Runner):
-    runtime = f"ONNX Runtime {onnxruntime.__version__}"
-
-    def __init__(self, path: Path, threads: int | None = None) -> None:
-        self.file, self._session = path, open_session(path, threads)
-        entry = self._session.get_modelmeta().custom_metadata_map.get(METADATA_NAME)
-        if entry is None:
-            raise UserError(
-                f"{path} is an ONNX file, but edge-derm did not export it, so its classes and "
-                "threshold are unknown.\nGive a file from `edge-derm export`."
-            )
-        self.info = ModelInfo.from_json(entry.encode("utf-8"), str(path))
-        if self.info.target.startswith("tensorrt"):
-            self.runtime += " (the ONNX file, not a TensorRT engine)"
-        if self.info.target == "tensorrt-int8":
-            # Its int8 kernels would round elsewhere than TensorRT's, and can saturate.
-            self._session = open_session(path, threads, fuses_int8=False)
-        takes_bytes = self._session.get_inputs()[0].type == "tensor(uint8)"
-        self._input_type = np.uint8 if takes_bytes else np.float32
-
-    def probabilities(self, pixels: Pixels) -> NDArray[np.float64]:
-        images = pixels.astype(self._input_type, copy=False)[:, None]
-        rows = [self._session.run(None, {"image": image})[0][0] for image in images]
-        return np.array(rows, np.float64).reshape(len(pixels), -1)
+        try:
+            return EngineRunner(path, info, content)
+        except CannotRun as reason:
+            logger.debug("No TensorRT engine for %s. %s", path, reason)
+        network = OnnxNetwork(content, threads or 1, info.target)
+    return OnnxRunner(path, info, network)
