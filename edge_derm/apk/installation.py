@@ -11,6 +11,8 @@ _WAYS_OUT = {
     "no devices": "Connect the phone, and turn on USB debugging in its developer options.",
     "unauthorized": "Unlock the phone, and allow USB debugging from this computer.",
     "offline": "Unplug the phone, and connect it again.",
+    "no permissions": "Add a udev rule for the phone, join the group plugdev, and plug it in anew.",
+    "No space left": "Make room on the phone.",
     "more than one": "Set ANDROID_SERIAL to one of the serials that `adb devices` lists.",
     "INSTALL_FAILED_UPDATE_INCOMPATIBLE": (
         f"The phone's copy was signed with another key. Remove it: adb uninstall {PACKAGE}"
@@ -20,11 +22,14 @@ _WAYS_OUT = {
 }
 
 
+def ways_out(message: str) -> list[str]:
+    return [way for phrase, way in _WAYS_OUT.items() if phrase in message]
+
+
 def install_apk(adb: Path, apk: Path) -> None:
     try:
         # A relative name could begin with a dash.
         run(adb, "install", "-r", apk.absolute())
     except UserError as error:
-        ways_out = [way for phrase, way in _WAYS_OUT.items() if phrase in str(error)]
-        lines = [f"{apk} was built, but not installed. {error}", *ways_out]
+        lines = [f"{apk} was built, but not installed. {error}", *ways_out(str(error))]
         raise UserError("\n".join(lines)) from error

@@ -1,1 +1,1 @@
-"""Where models are timed."""
+"""Where models are timed and tried: this machine, a board over SSH, or a phone over adb."""

@@ -1,121 +1,238 @@
-"""`bench`: latency, memory, size and accuracy of models, side by side."""
+"""`bench`: latency, memory, size and accuracy of models on a device, side by side."""
 
+import json
 import logging
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edge_derm import progress
-from edge_derm.devices.local import Timing, time_locally
+from edge_derm.devices.device import (
+    DEFAULT_TIMEOUT_S,
+    SUSTAINED,
+    Access,
+    Backend,
+    Device,
+    DeviceLost,
+    Method,
+    Model,
+    NoGpu,
+    WrongOutputs,
+)
+from edge_derm.devices.registry import connect
 from edge_derm.errors import UserError, require_between, unknown_name
-from edge_derm.files import PathLike, Paths, as_paths
-from edge_derm.machine import describe_machine
+from edge_derm.files import PathLike, Paths, as_paths, write_whole
 from edge_derm.metadata import notice_for
-from edge_derm.metrics.scores import Scores, score
-from edge_derm.runs.benchmarks import SavedTiming, save_timing
-from edge_derm.runs.folder import Run
-from edge_derm.runs.run_images import ImagesNotFound
+from edge_derm.metrics.gate import Budget, BudgetLike, Verdict
+from edge_derm.runs.benchmarks import SavedTiming, save_timing, saved_timings
+from edge_derm.runs.folder import EXPORTS, open_run
+from edge_derm.runtimes.file_runner import ForeignFile
 from edge_derm.runtimes.loading import load
-from edge_derm.runtimes.runner import Runner
-from edge_derm.workflows.held_out import own_split, run_not_found, run_of
+from edge_derm.workflows.device_gate import DeviceGate
+from edge_derm.workflows.held_out import run_not_found, run_of
+from edge_derm.workflows.measurements import Measurement, measure, speed_up
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Measurement(Timing):
-    model: Path
-    target: str
-    runtime: str
-    size_bytes: int
-    accuracy: Scores | None
-    """On the run's test split, if the run and its images are there."""
-    fp32_auc: float | None
-    """For a file, as its gate measured it on the same images, so that torch is not needed."""
+class Benchmark:
+    device: str
+    notice: str
+    models: list[Measurement] = field(default_factory=list)
+    """One for each model and backend."""
+    failures: list[str] = field(default_factory=list)
+    """Wrong outputs, failed gates, and latencies over the limit."""
+    errors: list[str] = field(default_factory=list)
+    """What could not be measured."""
+    engines: list[Path] = field(default_factory=list)
+    earlier: list[SavedTiming] = field(default_factory=list)
+    """With `compare`: all else that is saved in these models' runs."""
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.failures else 2 if self.errors else 0
 
 
 @dataclass(frozen=True)
-class Benchmark:
-    device: str
-    models: list[Measurement]
-    notice: str
+class _Job:
+    model: Model
+    backend: Backend
+    run: Path | None
+
+    @property
+    def has_engine(self) -> bool:
+        return self.backend.kind == "gpu" and self.model.suffix == ".onnx"
+
+    def __str__(self) -> str:
+        return f"{self.model.path} on {self.backend}"
 
 
-def _accuracy(path: Path, runner: Runner, source: Run | None, data: list[Path]) -> Scores | None:
-    if source is None:
-        logger.warning("No accuracy for %s. %s", path, run_not_found(path, runner.info))
-        return None
+def _open(path: Path) -> Model:
     try:
-        images = own_split(source, "test", data)
-    except ImagesNotFound as error:
-        if data:
-            raise
-        logger.warning("No accuracy for %s. %s", path, error)
+        return Model(path, open_run(path).info if path.is_dir() else load(path).info)
+    except ForeignFile:
+        return Model(path, None)
+
+
+def _as_run_there(model: Model, device: Device) -> list[Model]:
+    """Where PyTorch does not run, a run stands for its exported files."""
+    if model.path.is_dir() and model.suffix not in device.suffixes:
+        files = sorted((model.path / EXPORTS).glob("[!.]*"))
+        if exports := [_open(file) for file in files if file.suffix in device.suffixes]:
+            return exports
+    device.require_runs(model.path, model.suffix)
+    return [model]
+
+
+def _run_folder(model: Model, stated: Path | None, given: list[Model]) -> Path | None:
+    if (info := model.info) is None:
+        logger.info("%s is not from edge-derm, so it is only timed.", model.path)
         return None
-    probabilities = runner.probabilities_of_all(images.pixels)
-    runner.require_numbers(probabilities)
-    return score(probabilities, images.truth, runner.threshold)
+    given_runs = {m.info.run_id: m.path for m in given if m.info and m.path.is_dir()}
+    run = run_of(model.path, info, stated or given_runs.get(info.run_id))
+    if run is None:
+        logger.warning("No accuracy for %s. %s", model.path, run_not_found(model.path, info))
+        return None
+    if (info.classes, info.size) != (run.info.classes, run.info.size):
+        raise UserError(f"{model.path} lacks the classes or size of {run.path}. Export it again.")
+    return run.path.resolve()
 
 
-def _to_save(device: str, runner: Runner, timing: Timing) -> SavedTiming:
-    return SavedTiming(
-        device=device,
-        file=runner.file.name,
-        sha256=runner.sha256,
-        runtime=runner.runtime,
-        threads=timing.threads,
-        median_ms=timing.median_ms,
-        p90_ms=timing.p90_ms,
-        peak_memory_mb=timing.peak_memory_mb,
-        measured=datetime.now(UTC).isoformat(timespec="seconds"),
-    )
+def _jobs(
+    given: list[Model], stated: Path | None, device: Device, kinds: list[str], threads: list[int]
+) -> Iterator[_Job]:
+    models = {each.path: each for model in given for each in _as_run_there(model, device)}
+    for model in models.values():
+        run = _run_folder(model, stated, given)
+        for kind in kinds or device.usual_kinds(model):
+            for count in (threads or device.usual_threads) if kind == "cpu" else [1]:
+                yield _Job(model, Backend(kind, count), run)
+
+
+def _bring_engine(device: Device, model: Model, folder: Path) -> Path:
+    """An engine drops the file's metadata, so that goes beside it."""
+    path = folder / f"{model.path.stem}.engine"
+    about = json.loads(model.info.to_json()) if model.info else {}
+    about |= {"built_on": device.name, "built_with": device.facts, "onnx_sha256": model.sha256}
+    write_whole(path, device.engine(model))
+    write_whole(path.with_suffix(".engine.json"), json.dumps(about, indent=1).encode("utf-8"))
+    return path
+
+
+@dataclass
+class _Session:
+    """Measures job after job, and keeps what it has whatever becomes of the next."""
+
+    device: Device
+    method: Method
+    gates: dict[Path, DeviceGate]
+    max_latency: float | None
+    engine_out: Path | None
+    result: Benchmark
+    _by_run: dict[Path, list[Measurement]] = field(default_factory=dict)
+
+    def _measure(self, job: _Job) -> None:
+        gate = self.gates.get(job.run) if job.run else None
+        measured = measure(self.device, job.model, job.backend, self.method, gate)
+        self.result.models.append(measured)
+        if job.run:
+            self._by_run.setdefault(job.run, []).append(measured)
+            save_timing(job.run, measured)
+        if measured.gate and measured.verdict is Verdict.FAIL:
+            reasons = " ".join(measured.gate.reasons)
+            self.result.failures.append(f"{job} fails the gate on this device. {reasons}")
+        if self.max_latency and measured.median_ms > self.max_latency:
+            over = f"{measured.median_ms:.4g} ms, over --max-latency {self.max_latency:g}"
+            self.result.failures.append(f"{job} takes {over}.")
+        if self.engine_out and job.has_engine:
+            self.result.engines.append(_bring_engine(self.device, job.model, self.engine_out))
+
+    def measure_all(self, jobs: list[_Job], gpu_is_optional: bool) -> None:
+        for job in progress.track(jobs, "Measuring", len(jobs)):
+            try:
+                self._measure(job)
+            except WrongOutputs as error:
+                self.result.failures.append(f"{job}: {error}")
+            except UserError as error:
+                if isinstance(error, NoGpu) and gpu_is_optional:
+                    logger.warning("Left out %s. %s", job, error)
+                else:
+                    self.result.errors.append(f"{job}: {error}")
+                if isinstance(error, DeviceLost):
+                    return
+
+    def finish(self, compare: bool) -> Benchmark:
+        """Adds what needs the other measurements, of this call or of earlier ones."""
+        models = self.result.models
+        if not (models or self.result.failures):
+            raise UserError("\n".join(self.result.errors))
+        for run, fresh in self._by_run.items():
+            saved = saved_timings(run)
+            for measured in fresh:
+                if ratio := speed_up(measured, fresh) or speed_up(measured, saved):
+                    models[models.index(measured)] = completed = replace(measured, speed_up=ratio)
+                    save_timing(run, completed)
+            if compare:
+                keys = {measured.key for measured in fresh}
+                self.result.earlier.extend(timing for timing in saved if timing.key not in keys)
+        return self.result
 
 
 def bench(
     models: Paths,
     *more_models: PathLike,
     device: str = "local",
-    threads: int = 1,
+    backend: str | Sequence[str] | None = None,
+    threads: int | Sequence[int] | None = None,
     runs: int | None = None,
+    sustained: bool = False,
+    max_latency: float | None = None,
+    gate: bool = True,
+    budget: BudgetLike = None,
+    compare: bool = False,
+    engine_out: PathLike | None = None,
+    benchmark_model: PathLike | None = None,
+    python: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT_S,
     run: PathLike | None = None,
     data: Paths | None = None,
 ) -> Benchmark:
-    """Time runs and exported files, one image at a time, from pixels to probabilities.
+    """Time runs and files on a device, one image at a time, and gate the outputs they give there.
 
-    Each timing is also saved in the model's run, for its report.
+    Each measurement is saved in its run as soon as it is made. One that cannot be made goes to
+    `errors`, and raises only if there is no other result.
     """
-    if device != "local":
-        raise unknown_name("device", device, ["local"])
-    require_between("--threads", threads, 1, 256)
+    kinds = list(dict.fromkeys([backend] if isinstance(backend, str) else backend or ()))
+    counts = list(dict.fromkeys([threads] if isinstance(threads, int) else threads or ()))
+    for kind in set(kinds) - {"cpu", "gpu"}:
+        raise unknown_name("backend", kind, ["cpu", "gpu"])
+    for count in counts:
+        require_between("--threads", count, 1, 256)
     require_between("--runs", 1 if runs is None else runs, 1, 10_000_000)
-    paths = as_paths(models) + as_paths(more_models)
-    if not paths:
+    require_between("--max-latency", 1 if max_latency is None else max_latency, 1e-6, 10_000_000)
+    if sustained and runs:
+        raise UserError("--sustained sets the number of runs. Give it or --runs, not both.")
+    Budget.parse(budget)
+    method = SUSTAINED if sustained else Method(runs, 0) if runs else Method()
+    given = list(map(_open, as_paths(models) + as_paths(more_models)))
+    if not given:
         raise UserError("Give at least one run or exported file to time.")
-    runners = [load(path) for path in paths]
-    # All timing comes first: the threads that scoring starts would stay busy for a while.
-    timings = list(
-        progress.track((time_locally(path, threads, runs) for path in paths), "Timing", len(paths))
-    )
 
-    given_runs = {
-        r.info.run_id: path for path, r in zip(paths, runners, strict=True) if path.is_dir()
-    }
-    machine, measurements = describe_machine(), []
-    for path, runner, timing in zip(paths, runners, timings, strict=True):
-        info = runner.info
-        source = run_of(path, info, Path(run) if run else given_runs.get(info.run_id))
-        if source:
-            save_timing(source.path, _to_save(machine, runner, timing))
-        accuracy = _accuracy(path, runner, source, as_paths(data))
-        measurements.append(
-            Measurement(
-                **vars(timing),
-                model=path,
-                target=info.target,
-                runtime=runner.runtime,
-                size_bytes=runner.file.stat().st_size,
-                accuracy=accuracy,
-                fp32_auc=info.gate.fp32_auc if info.gate else accuracy.auc if accuracy else None,
-            )
+    access = Access(timeout, python, Path(benchmark_model) if benchmark_model else None)
+    with connect(device, access) as there:
+        jobs = list(_jobs(given, Path(run) if run else None, there, kinds, counts))
+        if engine_out and not any(job.has_engine for job in jobs):
+            raise UserError("--engine-out needs an ONNX file, and a device with TensorRT.")
+        to_gate = {job.run for job in jobs if job.run and gate and there.runs_images}
+        gates = [DeviceGate(open_run(each), as_paths(data), budget) for each in to_gate]
+        session = _Session(
+            there,
+            method,
+            {each.run.path: each for each in gates if each.images},
+            max_latency,
+            Path(engine_out) if engine_out else None,
+            Benchmark(there.name, notice_for(*(m.info.data_kind for m in given if m.info))),
         )
-    return Benchmark(machine, measurements, notice_for(*(r.info.data_kind for r in runners)))
+        session.measure_all(jobs, gpu_is_optional=not kinds)
+    return session.finish(compare)

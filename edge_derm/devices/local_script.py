@@ -1,0 +1,40 @@
+"""The boards' script on this machine, where it can also open a run, and need not be on Linux."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge_derm.devices.onboard.script import Script
+from edge_derm.errors import UserError
+from edge_derm.machine import peak_memory_mb
+from edge_derm.runtimes.portable.networks import CannotRun, Network
+
+
+class _RunNetwork(Network):
+    def __init__(self, run: str, threads: int) -> None:
+        from edge_derm.runtimes.loading import load
+
+        try:
+            self._runner = runner = load(run, threads)
+        except UserError as error:
+            raise CannotRun(str(error)) from error
+        self.runtime, self.dtype = runner.runtime, np.uint8
+        self.shape = (1, runner.size, runner.size, 3)
+
+    def run(self, tensor: Any) -> Any:
+        return self._runner.probabilities(tensor)[0]
+
+
+class _LocalScript(Script):
+    def open(self, file: str, threads: int, target: str | None) -> Network:
+        if Path(file).is_dir():
+            return _RunNetwork(file, threads)
+        return super().open(file, threads, target)
+
+    def peak_memory_mb(self) -> float:
+        return peak_memory_mb()
+
+
+if __name__ == "__main__":
+    _LocalScript().main()

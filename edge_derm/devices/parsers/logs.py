@@ -1,0 +1,47 @@
+"""Errors that show what a program printed."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from edge_derm.errors import UserError
+
+NUMBER = r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?"
+
+
+def excerpt(log: str) -> str:
+    """Its end, without Java's stack frames, and without what could steer a terminal."""
+    lines = [line for line in log.splitlines() if line.strip() and not re.match(r"\s+at ", line)]
+    shown = (re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line)[:300] for line in lines[-20:])
+    return "\n".join(f"  {line}" for line in shown) or "  (nothing)"
+
+
+def unknown_output(program: str, log: str) -> UserError:
+    return UserError(f"edge-derm cannot read the output of {program}. It printed:\n{excerpt(log)}")
+
+
+@contextmanager
+def reading(program: str, log: str) -> Iterator[None]:
+    """Around code that takes the form of `log` for granted."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+        raise unknown_output(program, log) from error
+
+
+def first(pattern: str, log: str) -> str | None:
+    found = re.search(pattern, log, re.MULTILINE)
+    return found[1] if found else None
+
+
+def number(pattern: str, log: str) -> float | None:
+    """The number that stands in the place of {} in `pattern`."""
+    found = first(pattern.replace("{}", f"({NUMBER})"), log)
+    return None if found is None else float(found)
+
+
+def positive(value: float | None) -> float:
+    """A time of zero is one that was not measured."""
+    if value is None or not 0 < value < float("inf"):
+        raise ValueError(value)
+    return value
