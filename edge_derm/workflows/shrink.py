@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from time import monotonic
 
-from edge_derm.errors import UserError, require_between, unknown_name
+from edge_derm.devices.registry import connect
+from edge_derm.errors import UserError, require_between
 from edge_derm.files import PathLike, Paths, as_paths, only_writer, write_whole
-from edge_derm.machine import describe_machine
 from edge_derm.metadata import TeacherRecord
 from edge_derm.metrics.gate import Budget, compare
 from edge_derm.reports.plots import accuracy_against_latency
@@ -123,10 +123,11 @@ def shrink(
     for flag, value in limits.items():
         require_between(flag, 1 if value is None else value, 0.001, 100_000)
     require_between("--seed", seed, 0, 2**32 - 1)
-    if device != "local":
-        raise unknown_name("device", device, ["local"])
     teacher, goal = runs.open_run(Path(run)) if run else runs.newest_run(), find_target(target)
     teacher.require_no_leak()
+    with connect(device) as there:
+        there.require_runs(goal.name, goal.suffix)
+        device_name = there.name
     given = [student] if isinstance(student, str) else student
     students = list(dict.fromkeys(map(Student.parse, given or USUAL_STUDENTS)))
     folder = _folder_for(teacher, out)
@@ -147,7 +148,7 @@ def shrink(
     search = StudentSearch[Student](
         teachers_auc,
         max_latency,
-        lambda each: school.latency_ms(each, goal),
+        lambda each: school.latency_ms(each, goal, device),
         teach,
         lambda: monotonic() > deadline,
     )
@@ -161,14 +162,14 @@ def shrink(
                 f"takes {candidates[0].latency_ms:.3g} ms.\nRaise --max-latency, or name a smaller "
                 "--student."
             )
-        where = f"{goal.name} on one thread of {describe_machine()}"
+        where = f"{goal.name} on one thread of {device_name}"
         points = {
             c.student: (c.latency_ms, c.validation_auc) for c in candidates if c.validation_auc
         }
         write_whole(
             folder / _PLOT, accuracy_against_latency(points, str(winner), teachers_auc, where)
         )
-        table = {"device": describe_machine(), "candidates": list(map(asdict, candidates))}
+        table = {"device": device_name, "candidates": list(map(asdict, candidates))}
         write_whole(folder / _TABLE, json.dumps(table, indent=1).encode("utf-8"))
         finished = _keep(school, winner, folder)
         shutil.rmtree(school.folder)
@@ -177,7 +178,7 @@ def shrink(
     assert finished.record.teacher
     return Shrunk(
         **vars(Trained.of(finished)),
-        device=describe_machine(),
+        device=device_name,
         target=goal.name,
         latency_ms=chosen.latency_ms,
         teachers_validation_auc=teachers_auc,

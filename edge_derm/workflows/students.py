@@ -10,7 +10,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from edge_derm.devices.local import time_locally
+from edge_derm.devices.device import Backend, Method, Model
+from edge_derm.devices.registry import connect
 from edge_derm.errors import UserError, require_between
 from edge_derm.models.classifier import Classifier, build_classifier
 from edge_derm.models.pretrained import pretrained_weights
@@ -125,7 +126,7 @@ class School:
             student.model, len(self.teacher.record.classes), student.size, files
         )
 
-    def latency_ms(self, student: Student, target: Target) -> float:
+    def latency_ms(self, student: Student, target: Target, device: str) -> float:
         """Of a real file. Its weights make no difference, so it is not trained or calibrated."""
         classifier, simulation = self._untrained(student, []), None
         torch.nn.init.normal_(classifier.network.head.weight)
@@ -143,7 +144,10 @@ class School:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, f"student{target.suffix}")
             file.write_bytes(writer.with_info(writer.build(classifier, simulation, target), info))
-            return time_locally(file, threads=1, runs=None).median_ms
+            model = Model(file, info)
+            with connect(device) as there:
+                backend = Backend(there.usual_kinds(model)[0], threads=1)
+                return there.measure(model, backend, Method()).timing.median_ms
 
     def teach(self, student: Student, pause: Callable[[list[Epoch], Recipe], bool]) -> Outcome:
         """Called again, it goes on from where it paused."""
