@@ -19,7 +19,7 @@ from edge_derm.quantization.preparation import prepared
 from edge_derm.quantization.tracing import count_multiplications
 from edge_derm.quiet import silenced
 from edge_derm.runs.folder import Run, open_run
-from edge_derm.runtimes.onnx_runtime import open_session
+from edge_derm.runtimes.portable.networks import OnnxNetwork
 from edge_derm.workflows.effort import quantization_images
 from edge_derm.workflows.held_out import own_split
 
@@ -49,7 +49,7 @@ def compared(run: Run, kind: str, split: str, data: list[Path]) -> dict[str, obj
                 f"{partitions_of(interpreter)} / {peer.partitions}",
             )
         else:
-            session, feed = open_session(file, threads=1), {"image": images.pixels[:1]}
+            session, feed = OnnxNetwork(file.read_bytes(), 1).session, {"image": images.pixels[:1]}
             invoke, partitions = lambda: session.run(None, feed), "-"
     times = interleaved_medians_ms({"ours": invoke, "peer": peer.invoke})
 

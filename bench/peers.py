@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from edge_derm.data.cache import PixelStack
 from edge_derm.models.classifier import Classifier
 from edge_derm.models.inputs import as_images
-from edge_derm.runtimes.onnx_runtime import open_session
+from edge_derm.runtimes.portable.networks import OnnxNetwork
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def onnx_runtime_route(classifier: Classifier, calibration: PixelStack) -> Peer:
         quantization.quantize_static(
             plain, file, Reader(), per_channel=True, activation_type=quantization.QuantType.QUInt8
         )
-        session, size_bytes = open_session(file, threads=1), file.stat().st_size
+        session, size_bytes = OnnxNetwork(file.read_bytes(), 1).session, file.stat().st_size
     return Peer(
         lambda pixels: session.run(None, feed(pixels))[0][0],
         lambda: session.run(None, first),

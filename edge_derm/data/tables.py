@@ -109,11 +109,15 @@ def _text_cells(path: Path, head_only: bool) -> list[list[str]]:
     return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=not head_only))
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     """A cell that a spreadsheet would run as a formula gets an apostrophe, which keeps it text."""
     text = io.StringIO()
     csv.writer(text).writerows(
         [_FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell for cell in row]
         for row in (header, *rows)
     )
-    write_whole(path, text.getvalue().encode("utf-8", errors="replace"))
+    return text.getvalue()
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    write_whole(path, csv_text(header, rows).encode("utf-8", errors="replace"))

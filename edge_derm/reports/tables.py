@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from edge_derm.data.samples import SPLITS
+from edge_derm.reports.bench_table import steadiness
 from edge_derm.reports.evidence import Evidence
 from edge_derm.reports.wording import with_interval
 
@@ -40,17 +41,20 @@ def score_table(evidence: Evidence) -> Table:
 def latency_tables(evidence: Evidence) -> dict[str, Table]:
     """By device."""
     names = {model.sha256: model.name for model in evidence.models}
-    header = ["Model", "Runtime", "Threads", "Median (ms)", "p90 (ms)", "Memory (MB)", "Measured"]
+    header = ["Model", "Runtime", "Threads", "Median (ms)", "p90 (ms)", "Memory (MB)"]
+    header += ["Timing was", "Gate there", "Measured"]
     tables: dict[str, Table] = {}
     for timing in evidence.timings:
         tables.setdefault(timing.device, [header]).append(
             [
                 names.get(timing.sha256, f"{timing.file} (not a file of this report)"),
                 timing.runtime,
-                str(timing.threads),
+                "GPU" if timing.backend == "gpu" else str(timing.threads),
                 f"{timing.median_ms:.3f}",
-                f"{timing.p90_ms:.3f}",
+                f"{timing.p90_ms:.3f}" if timing.p90_ms else "-",
                 f"{timing.peak_memory_mb:.0f}" if timing.peak_memory_mb else "-",
+                (steadiness(timing) or "-") + ", sustained" * timing.sustained,
+                timing.verdict or "-",
                 timing.measured.partition("T")[0],
             ]
         )

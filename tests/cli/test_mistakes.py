@@ -76,5 +76,7 @@ def test_nothing_to_export(refused):
     ],
 )
 def test_a_model_file_that_is_not_ours(refused, demo, tmp_path, command, change, saying):
+    if (command, change) == ("bench", without_metadata):
+        pytest.skip("`bench` times such a file, as tests/devices/test_bench.py shows.")
     (tmp_path / "model.tflite").write_bytes(change(demo.gate.file.read_bytes()))
     refused(command, "model.tflite", *[demo.data] * (command == "predict"), saying=saying)
