@@ -23,7 +23,7 @@ from edge_derm.quantization.ranges import search_ranges
 from edge_derm.quantization.rounding import round_weights
 from edge_derm.quantization.schemes import Scheme
 from edge_derm.quantization.sensitivity import errors_by_layer
-from edge_derm.quantization.simulation import cannot_be_int8
+from edge_derm.quantization.simulation import Simulation, cannot_be_int8
 from edge_derm.quantization.tracing import count_multiplications
 from edge_derm.quantization.wrapping import simulate
 from edge_derm.training.augmentation import augment
@@ -73,6 +73,19 @@ class QuantizationImages:
         return self.training.subset(
             [row for turn in turns for row in turn if row is not None][:count]
         )
+
+
+def simulation_for_timing(classifier: Classifier, scheme: Scheme) -> Simulation:
+    """With made-up ranges. Its file is as fast as a real one, and its answers mean nothing."""
+    example = torch.zeros(1, 3, classifier.size, classifier.size)
+    graph = prepared(classifier.network, classifier.size)
+    simulation = simulate(graph, example, classifier.byte_scale, scheme)
+    for number, quantizer in enumerate(simulation.activations):
+        # Equal scales would let a converter drop steps that a trained model needs.
+        if not quantizer.is_fixed:
+            quantizer.set_range(0, 4 + number / 1000)
+    simulation.fit_weight_scales()
+    return simulation
 
 
 class Quantization:

@@ -16,8 +16,7 @@ from edge_derm.errors import UserError, require_between
 from edge_derm.models.classifier import Classifier, build_classifier
 from edge_derm.models.pretrained import pretrained_weights
 from edge_derm.models.registry import ANY_TIMM_MODEL, DEFAULT_MODEL, ModelSpec, find_model
-from edge_derm.quantization.preparation import prepared
-from edge_derm.quantization.wrapping import simulate
+from edge_derm.quantization.pipeline import simulation_for_timing
 from edge_derm.runs.folder import Run, file_name_for
 from edge_derm.runs.record import Parent, Plan
 from edge_derm.runs.run_images import find_pixels
@@ -128,17 +127,9 @@ class School:
 
     def latency_ms(self, student: Student, target: Target, device: str) -> float:
         """Of a real file. Its weights make no difference, so it is not trained or calibrated."""
-        classifier, simulation = self._untrained(student, []), None
+        classifier = self._untrained(student, [])
         torch.nn.init.normal_(classifier.network.head.weight)
-        if target.scheme:
-            example = torch.zeros(1, 3, student.size, student.size)
-            graph = prepared(classifier.network, student.size)
-            simulation = simulate(graph, example, classifier.byte_scale, target.scheme)
-            for number, quantizer in enumerate(simulation.activations):
-                # Equal scales would let a converter drop steps that a trained model needs.
-                if not quantizer.is_fixed:
-                    quantizer.set_range(0, 4 + number / 1000)
-            simulation.fit_weight_scales()
+        simulation = simulation_for_timing(classifier, target.scheme) if target.scheme else None
         writer = importlib.import_module(target.writer)
         info = replace(self.teacher.info, size=student.size, target=target.name)
         with tempfile.TemporaryDirectory() as folder:

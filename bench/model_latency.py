@@ -1,0 +1,57 @@
+"""The int8 latency of each model at its own size, beside the peer route's.
+
+    python bench/model_latency.py [MODEL...]
+
+Weights make no difference to the time, so the models are not trained.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from peers import litert_route, open_interpreter, partitions_of
+from timing import interleaved_medians_ms, print_table
+
+from edge_derm.data.cache import derived_stack
+from edge_derm.machine import describe_machine
+from edge_derm.models.classifier import build_classifier
+from edge_derm.models.registry import MODELS, PIPELINE, find_model
+from edge_derm.quantization.pipeline import simulation_for_timing
+from edge_derm.quiet import silenced
+from edge_derm.targets import tflite
+from edge_derm.targets.registry import TARGETS
+
+
+def compared(name: str, folder: Path) -> dict[str, object]:
+    model, target = find_model(name), TARGETS["tflite-int8"]
+    classifier = build_classifier(model, 2, model.size)
+    for weights in classifier.parameters():
+        # A converter would drop a factor of one, or a layer of zeros.
+        weights.data += 0.01 * torch.randn_like(weights)
+    noise = np.random.default_rng(0).integers(256, size=(2, model.size, model.size, 3), dtype="u1")
+    with silenced():
+        simulation = simulation_for_timing(classifier, target.scheme)
+        ours = open_interpreter(tflite.build(classifier, simulation, target))
+        peer = litert_route(classifier, derived_stack(noise, model.size, folder / "pixels"))
+    times = interleaved_medians_ms({"ours": ours.invoke, "peer": peer.invoke}, 4)
+    return {
+        "Model": name,
+        "Pixels": model.size,
+        "ms": f"{times['ours']:.2f} / {times['peer']:.2f}",
+        "Time ratio": f"{times['ours'] / times['peer']:.2f}",
+        "Partitions": f"{partitions_of(ours)} / {peer.partitions}",
+    }
+
+
+def main() -> None:
+    names = sys.argv[1:] or [name for name in MODELS if name != PIPELINE]
+    with tempfile.TemporaryDirectory() as folder:
+        rows = [compared(name, Path(folder)) for name in names]
+    print(f"Ours / the peer's, on one thread of {describe_machine()}.\n")
+    print_table(rows)
+
+
+if __name__ == "__main__":
+    main()
