@@ -1,6 +1,7 @@
 """Reads recipes and release plans: by the name of a bundled one, or from the user's own file."""
 
 import dataclasses
+import re
 import tomllib
 import typing
 from collections.abc import Iterator
@@ -43,6 +44,13 @@ def _tables_in(annotation: Any) -> Iterator[Any]:
         yield from _tables_in(inner)
 
 
+def _unknown_key(key: str, fields: dict[str, Any], place: str) -> UserError:
+    for name, hint in fields.items():
+        if any(key in typing.get_type_hints(table) for table in _tables_in(hint)):
+            return UserError(f'The key "{key}" belongs under [{place}{name}].')
+    return unknown_name(f"key under [{place[:-1]}]:" if place else "key", key, fields)
+
+
 def _require_known_keys(table: Any, shape: Any, place: str) -> None:
     if isinstance(table, list):
         for item in table:
@@ -51,14 +59,7 @@ def _require_known_keys(table: Any, shape: Any, place: str) -> None:
         fields = typing.get_type_hints(shape)
         for key, value in table.items():
             if key not in fields:
-                inner = {
-                    f"{place}{name}.{own}": None
-                    for name, hint in fields.items()
-                    for each in _tables_in(hint)
-                    for own in typing.get_type_hints(each)
-                    if own == key
-                }
-                raise unknown_name("key", place + key, inner or [place + name for name in fields])
+                raise _unknown_key(key, fields, place)
             for each in _tables_in(fields[key]):
                 _require_known_keys(value, each, f"{place}{key}.")
 
@@ -72,7 +73,9 @@ def as_dataclass(shape: type[T], table: dict[str, Any], source: object) -> T:
         return TypeAdapter(shape).validate_python(table)
     except ValidationError as error:
         first = error.errors()[0]
-        raise UserError(f"{source}, {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
+        # The place also has the names of the types that were tried, which are not in lower case.
+        keys = (str(part) for part in first["loc"] if re.fullmatch(r"[a-z_\d.]+", str(part)))
+        raise UserError(f"{source}, {'.'.join(keys)}: {first['msg']}.") from error
     except UserError as error:
         raise UserError(f"{source}: {error}") from error
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from pickle import UnpicklingError
+from textwrap import shorten
 from typing import Any
 
 import timm
@@ -20,13 +21,16 @@ WeightFiles = Sequence[Path | None]
 def reading_weights(file: Path, name: str) -> Iterator[None]:
     try:
         yield
-    except UnpicklingError as error:
+    except (RuntimeError, KeyError, AttributeError, EOFError, OSError, SafetensorError) as error:
+        if isinstance(error.__cause__, UnpicklingError):
+            raise UserError(
+                f"{file} is damaged, or holds more than tensors, and edge-derm runs no code from "
+                "a file.\nSave the model's state_dict() alone, best as .safetensors."
+            ) from error
+        detail = shorten(str(error).removeprefix("Error(s) in loading state_dict for "), 200)
         raise UserError(
-            f"{file} is damaged, or holds more than tensors, and edge-derm runs no code from a "
-            "file.\nSave the model's state_dict() alone, best as .safetensors."
+            f"{file} is damaged, or does not hold weights of {name} ({detail})."
         ) from error
-    except (RuntimeError, KeyError, AttributeError, EOFError, SafetensorError) as error:
-        raise UserError(f"{file} is damaged, or does not hold weights of {name}.") from error
 
 
 def timm_network(name: str, size: int, weights: Path | None, **options: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from timm.models import load_state_dict
@@ -11,6 +12,16 @@ from edge_derm.errors import UserError
 from edge_derm.models.backbones import reading_weights, timm_network
 from edge_derm.models.classifier import Classifier, Normalisation, build_classifier
 from edge_derm.models.registry import ModelSpec
+
+
+def _unwrapped(saved: dict[str, Any], first_name: str) -> dict[str, Any]:
+    """Out of a training checkpoint, and without the prefix of a wrapper such as Lightning's."""
+    weights = saved.get("model_state_dict", saved)
+    prefixes = (name.removesuffix(first_name) for name in weights if name.endswith(first_name))
+    prefix = min(prefixes, key=len, default="")
+    return {
+        name.removeprefix(prefix): each for name, each in weights.items() if name.startswith(prefix)
+    }
 
 
 @torch.no_grad()
@@ -29,8 +40,8 @@ def import_classifier(
         raise UserError(f"{model.name} does not end in one dense layer, so it cannot be imported.")
     head_name = next(name for name, part in theirs.named_modules() if part is head)
     with reading_weights(file, model.name):
-        weights = load_state_dict(str(file))
-        if (count := len(weights[f"{head_name}.weight"])) != len(outputs):
+        weights = _unwrapped(load_state_dict(str(file)), next(iter(theirs.state_dict())))
+        if (count := len(weights.get(f"{head_name}.weight", outputs))) != len(outputs):
             raise UserError(f"{file} has {count} outputs, and --classes names {len(outputs)}.")
         theirs.load_state_dict(weights)
     theirs.reset_classifier(0)

@@ -101,6 +101,8 @@ def _cautions(evidence: Evidence) -> Iterator[str]:
     if teacher := evidence.run.record.teacher:
         yield str(teacher)
     for export in evidence.exports:
+        if export.info.gate and export.info.gate.verdict == Verdict.FAIL:
+            yield f"{export.name} was rejected at export, for its accuracy or its size."
         if in_float := export.info.left_in_float:
             yield f"{export.name} is not all int8. It leaves in float: {', '.join(in_float)}."
     yield from evidence.test_set_changes
@@ -132,6 +134,8 @@ def limits(evidence: Evidence) -> Iterator[str]:
     info = evidence.fp32.info
     yield _KINDS.get(info.data_kind, _KINDS["unknown"])
     yield "A score from one collection overstates what another clinic, or another camera, will see."
+    if evidence.run.record.normalisation:
+        yield "It was first trained elsewhere. Only its owner's word says that the test is unseen."
     yield _dark_skin(evidence)
     if "other" in info.classes:
         yield '"Other" includes other cancers. It never means healthy.'

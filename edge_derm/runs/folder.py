@@ -1,7 +1,7 @@
 """Finds, opens and names run folders. A folder is a finished run once it has `run.json`."""
 
 import hashlib
-import itertools
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -32,6 +32,7 @@ EXPORTS = "exports"
 # Only while training is unfinished:
 PLAN = "plan.json"
 CHECKPOINT = "checkpoint.safetensors"
+STUDENTS = "checkpoints-of-shrink"
 
 
 def weights_id(weights: bytes) -> str:
@@ -127,8 +128,10 @@ def require_unused(folder: Path) -> None:
         raise UserError(
             f"{folder} holds an unfinished run.\nGo on with --resume, or pick another --out."
         )
-    if (folder / RECORD).exists() or not (folder / PLAN).exists():
-        require_free(folder)
+    with suppress(UserError, OSError):
+        if not (folder / RECORD).exists() and Plan.read(folder / PLAN):
+            return
+    require_free(folder)
 
 
 def write_images(folder: Path, samples: Sequence[Sample], inherited: Sequence[Sample]) -> None:
@@ -144,6 +147,8 @@ def open_run(path: Path) -> Run:
         raise UserError(
             f"{path} has not finished training.\nGo on with: edge-derm train --resume --out {path}"
         )
+    if (path / STUDENTS).is_dir():
+        raise UserError(f"{path} is from a `shrink` that has not finished. Run that again.")
     cause = f"is not a run folder: it has no {RECORD}" if path.exists() else "does not exist"
     raise UserError(f"{path} {cause}.\n`edge-derm train DATA` makes a run.")
 
@@ -173,7 +178,11 @@ def _runs_near(file: Path) -> Iterator[Run]:
 def source_run(file: Path, info: ModelInfo, stated: Path | None) -> Run | None:
     """The run that an exported file came from: the one stated, around the file, or under runs/."""
     if stated is None:
-        return next((run for run in _runs_near(file) if run.record.id == info.run_id), None)
+        # A run that was only given another threshold has the same weights.
+        same_weights = (run for run in _runs_near(file) if run.record.id == info.run_id)
+        return min(
+            same_weights, key=lambda run: run.record.threshold != info.threshold, default=None
+        )
     run = open_run(stated)
     if run.record.id != info.run_id:
         raise UserError(
@@ -190,6 +199,6 @@ def require_free(folder: Path) -> None:
 
 
 def new_run_path(model: str) -> Path:
-    name = f"{datetime.now().astimezone():%Y%m%d-%H%M%S}-{file_name_for(model)}"
-    paths = (RUNS / (f"{name}-{number}" if number > 1 else name) for number in itertools.count(1))
-    return next(path for path in paths if not path.exists())
+    """The random end keeps apart commands that start in the same second."""
+    started = datetime.now().astimezone()
+    return RUNS / f"{started:%Y%m%d-%H%M%S}-{file_name_for(model)}-{os.urandom(2).hex()}"

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from edge_derm.errors import UserError
 from edge_derm.files import write_whole
@@ -73,8 +73,15 @@ class Plan(BaseModel):
     parents: list[Parent] = []
     inherited_fingerprint: str | None = None
     """Of the images that the parents were trained or tuned on."""
+    recipe_digest: str | None = None
     leak: str | None = None
     """How test images reached training, in a run that follows a paper's own protocol."""
+
+    @model_validator(mode="after")
+    def _ends_with_the_positive_class(self) -> Self:
+        if self.classes[-1:] != (self.positive_class,):
+            raise ValueError("the classes do not end with the positive one")
+        return self
 
     def write(self, path: Path) -> None:
         write_whole(path, self.model_dump_json(indent=1).encode("utf-8"))
@@ -85,11 +92,11 @@ class Plan(BaseModel):
             document = json.loads(path.read_bytes())
             require_known_format(document["format_version"], FORMAT_VERSION, str(path))
             return cls.model_validate(document)
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
             first = error.errors()[0] if isinstance(error, ValidationError) else None
-            reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}" if first else error
+            reason = ": ".join(map(str, [*first["loc"], first["msg"]])) if first else error
             raise UserError(
-                f"{path} is damaged ({reason}). Restore it from a copy of the run."
+                f"{path} is missing or damaged ({reason}). Restore it from a copy of the run."
             ) from error
 
 
@@ -97,7 +104,7 @@ class RunRecord(Plan):
     id: str
     """From the weights' SHA-256. Exported files name their source by it."""
     created: str
-    threshold: float
+    threshold: float = Field(ge=0, le=1)
     best_epoch: int
     validation: Scores
     """With folds, of the out-of-fold scores."""

@@ -37,7 +37,8 @@ def find_pixels(samples: Sequence[Sample], plan: Plan, data: Sequence[Path] = ()
         raise ImagesNotFound(
             f"{len(lost):,} of the run's images are missing from "
             f"{' and '.join(map(str, folders))}, or "
-            f"have changed (the first is {lost[0]}).\nSay where the originals are with --data."
+            f"have changed (the first is {lost[0]}).\n"
+            "Say where the originals are with --data (for train, as DATA)."
         )
     cached = []
     for sample, image in zip(

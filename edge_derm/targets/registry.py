@@ -27,10 +27,10 @@ class Target:
         version = "8.2" if self.tensorrt == OLDEST_TENSORRT else ""
         return f"tensorrt{version}-" * bool(self.tensorrt) + self.precision
 
-    def for_tensorrt(self, version: str | None) -> "Target":
+    def for_tensorrt(self, version: str | float | None) -> "Target":
         if not (version and self.tensorrt):
             return self
-        if not re.fullmatch(r"\d+(\.\d+)*", version):
+        if not re.fullmatch(r"\d+(\.\d+)*", version := str(version)):
             raise UserError(f'A version of TensorRT looks like 8.2 or 10.3, not "{version}".')
         if (given := (*map(int, version.split(".")), 0)) < OLDEST_TENSORRT:
             raise UserError(f"edge-derm writes for TensorRT 8.2 and later, not {version}.")

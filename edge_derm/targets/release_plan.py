@@ -15,7 +15,7 @@ class ReleasePlan:
     budget: Budget = field(default_factory=Budget)
     max_size_mb: float | None = None
     allow_float: bool = False
-    tensorrt_version: str | None = None
+    tensorrt_version: str | float | None = None
 
     def __post_init__(self) -> None:
         if not self.targets or len(set(map(find_target, self.targets))) < len(self.targets):

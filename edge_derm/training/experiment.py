@@ -1,9 +1,10 @@
 """What a recipe file holds: a model and its training, and for a paper its protocol and claims."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from edge_derm.errors import UserError
+from edge_derm.errors import UserError, require_between
 from edge_derm.files import PathLike
 from edge_derm.toml_files import as_dataclass, merged, read_toml
 from edge_derm.training.recipe import Recipe
@@ -30,6 +31,10 @@ class Protocol:
     """Sets of splits. The images of a set are copied first, and then dealt among its splits."""
 
     def __post_init__(self) -> None:
+        require_between("positives", self.positives, 1, 10**9)
+        require_between("negatives", self.negatives, 1, 10**9)
+        if self.copies and not self.copied:
+            raise UserError('copies needs `copied`, such as [["train", "val", "test"]].')
         needed = {"train", "val", "test"}.union(*self.copied)
         if needed - self.shares.keys() or min(self.shares.values()) <= 0:
             raise UserError(f"shares needs a number above 0 for {', '.join(sorted(needed))}.")
@@ -68,9 +73,17 @@ class Experiment:
     notes: list[str] = field(default_factory=list)
     """What `reproduce` says below its tables."""
 
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(repr(self).encode("utf-8")).hexdigest()[:16]
+
 
 def read_experiment(given: PathLike, comparison: Comparison | None = None) -> Experiment:
     path, table = read_toml(given, "recipe", RECIPES)
+    if isinstance(search := table.get("search"), dict) and isinstance(search.get("values"), dict):
+        # Without quotes, TOML reads the key augmentation.shift as a table.
+        inner = search["values"].pop("augmentation", {})
+        search["values"] |= {f"augmentation.{key}": value for key, value in dict(inner).items()}
     if not comparison:
         return as_dataclass(Experiment, table, path)
     return as_dataclass(Experiment, merged(table, comparison.change), f"{path} ({comparison.name})")

@@ -13,10 +13,6 @@ from edge_derm.errors import UserError, unknown_name
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-class OutOfMemory(UserError):
-    pass
-
-
 def _available() -> dict[str, bool]:
     return {
         "cuda": torch.cuda.is_available(),
@@ -66,7 +62,7 @@ def memory_explained(batch_size: int) -> Iterator[None]:
         # Only CUDA has an exception of its own for this.
         if not re.search("out of memory|can't allocate memory|not enough memory", str(error)):
             raise
-        raise OutOfMemory(
+        raise UserError(
             f"Memory ran out with batches of {batch_size} images.\nTry --batch-size "
             f"{max(batch_size // 2, 2)}, a smaller --size, or a device that nothing else is using."
         ) from error

@@ -1,16 +1,15 @@
 """Ends a training: calibrate, pick the threshold, and write the finished run."""
 
 import json
-import logging
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from safetensors.torch import save
 
+from edge_derm.errors import UserError
 from edge_derm.files import write_whole
 from edge_derm.metadata import notice_for
 from edge_derm.metrics.scores import Scores, score, threshold_for
@@ -23,27 +22,22 @@ from edge_derm.training.course import HeldOutLogits
 from edge_derm.training.loop import kept_epoch
 from edge_derm.training.stages import Outcome
 
-logger = logging.getLogger(__name__)
-
 _LIBRARIES = ("edge-derm", "torch", "timm", "lightning-fabric", "numpy", "pillow")
-_FEW_POSITIVE_GROUPS = 50
 
 
 def calibrate_and_set_threshold(
     classifier: Classifier, held_out: HeldOutLogits, plan: Plan
 ) -> tuple[float, Scores]:
     truth = held_out.examples.truth
+    if not held_out.logits.isfinite().all():
+        raise UserError("The model's output is not a number. Its weights may be damaged.")
     probabilities = calibrate(classifier.network.head, held_out.logits, truth.labels)
     threshold = threshold_for(plan.target_sensitivity, probabilities, truth)
     validation = score(probabilities, truth, threshold)
-    if (cases := len(np.unique(truth.groups[truth.positive]))) < _FEW_POSITIVE_GROUPS:
-        logger.warning(
-            "The threshold rests on few %s cases (%d): the true sensitivity may be anywhere from "
-            "%.2f to %.2f.%s",
-            plan.positive_class,
-            cases,
-            *validation.sensitivity_interval,
-            "" if plan.folds or plan.parents else " With --folds 5 it rests on five times as many.",
+    if plan.normalisation and validation.auc_interval[1] < 0.5:
+        raise UserError(
+            f"This model is clearly worse than chance (validation AUC {validation.auc:.2f}).\n"
+            "Are its --classes in the order of its outputs?"
         )
     return threshold, validation
 

@@ -125,5 +125,5 @@ class Recipe:
         )
 
     def from_scratch(self) -> "Recipe":
-        rate = self.learning_rate * self.from_scratch_factor
+        rate = min(self.learning_rate * self.from_scratch_factor, 10)
         return replace(self, learning_rate=rate, frozen_stages=0, new_layer_factor=1)

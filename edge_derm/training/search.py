@@ -5,9 +5,9 @@ import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import reduce
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from edge_derm.errors import UserError
+from edge_derm.errors import UserError, require_between
 from edge_derm.runs.record import Trial
 from edge_derm.toml_files import as_dataclass, merged
 from edge_derm.training.recipe import Recipe
@@ -24,6 +24,8 @@ class Range:
     high: float
     log: bool = False
 
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
     def __post_init__(self) -> None:
         if not (self.low < self.high and (self.low > 0 or not self.log)):
             raise UserError(f"A range must rise, from above 0 with log: {self.low}, {self.high}.")
@@ -31,17 +33,21 @@ class Range:
 
 @dataclass(frozen=True)
 class Search:
-    values: dict[str, list[bool | int | float | str] | Range]
+    values: dict[str, Range | list[Any]]
     method: Literal["tpe", "grid"] = "tpe"
 
     def require_valid_for(self, recipe: Recipe) -> None:
+        if not self.values:
+            raise UserError("The flags settle all that the search would try. Leave some out.")
         for key, choices in self.values.items():
             if isinstance(choices, Range) and self.method == "grid":
                 raise UserError(f"A grid search needs a list of values for {key}, not a range.")
             if not choices:
                 raise UserError(f"The search has no values for {key}.")
             for value in [choices.low, choices.high] if isinstance(choices, Range) else choices:
-                changed(recipe, {key: value})
+                require_between(
+                    "The search's epochs", changed(recipe, {key: value}).epochs, 1, 100_000
+                )
 
 
 DEFAULT_SEARCH = Search(
@@ -67,26 +73,31 @@ def _next_values(search: Search, trials: list[Trial], seed: int) -> Values:
     import optuna
     from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
+    # Optuna picks from a list by position, since it takes no values such as a pair of zooms.
+    lists = {key: each for key, each in search.values.items() if isinstance(each, list)}
+    positions = {key: range(len(each)) for key, each in lists.items()}
+
     def distribution(key: str, choices: Any) -> Any:
-        if not isinstance(choices, Range):
-            return CategoricalDistribution(choices)
+        if key in lists:
+            return CategoricalDistribution(positions[key])
         if Recipe.__annotations__.get(key) is int:
             return IntDistribution(int(choices.low), int(choices.high), log=choices.log)
         return FloatDistribution(choices.low, choices.high, log=choices.log)
 
     space = {key: distribution(key, choices) for key, choices in search.values.items()}
     sampler = (
-        optuna.samplers.GridSampler(search.values, seed)  # type: ignore[arg-type]
+        optuna.samplers.GridSampler(positions, seed)
         if search.method == "grid"
         else optuna.samplers.TPESampler(n_startup_trials=5, seed=(seed + len(trials)) % 2**32)
     )
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(sampler=sampler, direction="maximize")
     for trial in trials:
+        picked = {k: lists[k].index(v) if k in lists else v for k, v in trial.values.items()}
         study.add_trial(
-            optuna.trial.create_trial(params=trial.values, distributions=space, value=trial.auc)
+            optuna.trial.create_trial(params=picked, distributions=space, value=trial.auc)
         )
-    return study.ask(space).params
+    return {k: lists[k][v] if k in lists else v for k, v in study.ask(space).params.items()}
 
 
 def run_search(

@@ -4,11 +4,12 @@ All of them go through the same steps. The first is the leader: only it reads an
 folder, so the machines need no shared disk.
 """
 
+import logging
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -32,6 +33,9 @@ T = TypeVar("T")
 # The others wait this long for the leader, which may have a large data set to decode first.
 _PATIENCE = timedelta(hours=6)
 _MEETING_PLACE = "EDGE_DERM_MEETING_PLACE"
+
+# Fabric announces its precision on stderr, and our functions do not print.
+logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
 
 
 class Team:
@@ -167,13 +171,15 @@ def _followers(count: int, arguments: list[str]) -> Iterator[None]:
 
 
 @contextmanager
-def assembled(device: str, precision: str, devices: int = 1) -> Iterator[Team]:
+def assembled(
+    device: str, precision: str, devices: int = 1, data: Sequence[Path] = ()
+) -> Iterator[Team]:
     """This process and those that torchrun started with it, or `devices` - 1 that it starts."""
     kind = choose_device(device)
     chosen = choose_precision(precision, kind)
     with ExitStack() as undo:
         if devices > 1 and not was_launched():
-            undo.enter_context(_followers(devices - 1, [kind, precision]))
+            undo.enter_context(_followers(devices - 1, [kind, precision, *map(str, data)]))
         yield (
             undo.enter_context(_joined(kind, chosen)) if was_launched() else alone(kind, precision)
         )

@@ -12,6 +12,7 @@ from edge_derm.data.masks import find_masks
 from edge_derm.data.samples import SPLITS
 from edge_derm.errors import UserError
 from edge_derm.files import only_writer
+from edge_derm.models.classifier import Classifier
 from edge_derm.runs import folder as runs
 from edge_derm.runs.lineage import already_learned
 from edge_derm.runs.record import RunRecord
@@ -19,7 +20,6 @@ from edge_derm.runs.run_images import data_folders, find_pixels
 from edge_derm.training.checkpoint import Checkpoint
 from edge_derm.training.course import Course
 from edge_derm.training.examples import Examples
-from edge_derm.training.hardware import OutOfMemory
 from edge_derm.training.job import Job
 from edge_derm.training.new_run import calibrate_and_set_threshold, finish_run
 from edge_derm.training.segmentation import with_masks
@@ -59,33 +59,44 @@ def _open_folder(job: Job, held: ExitStack, start: Checkpoint) -> None:
         raise UserError(f"Another edge-derm has finished {job.folder} meanwhile.")
 
 
+def _starting_model(job: Job, start: Checkpoint) -> Classifier:
+    classifier = runs.blank_classifier(job.plan)
+    if saved := start.read():
+        classifier.load_state_dict(saved[0])
+    elif job.plan.format_version > 1:  # In version 1, the main checkpoint has these weights.
+        raise UserError(
+            f"{start.path} is missing, and with it the weights that this run started from.\n"
+            "Restore it, or train again with another --out."
+        )
+    return classifier
+
+
 def _train(job: Job, team: Team, data: Sequence[Path]) -> None:
     plan, folder, examples = job.plan, job.folder, examples_of(job, data)
     own = Checkpoint(team, folder / runs.CHECKPOINT)
+    start = own.of("start")
     with ExitStack() as held:
-        team.from_leader(lambda: _open_folder(job, held, own.of("start")))
-        start = runs.blank_classifier(plan)
-        if saved := own.of("start").read():
-            start.load_state_dict(saved[0])
+        team.from_leader(lambda: _open_folder(job, held, start))
         counts = ", ".join(f"{plan.data.images[split]:,} {split}" for split in SPLITS)
         logger.info(
             "Training %s at %d pixels into %s (images: %s).", plan.model, plan.size, folder, counts
         )
-        course = Course(plan, start, examples, already_learned(job.samples, job.inherited))
+        learned = already_learned(job.samples, job.inherited)
+        course = Course(plan, _starting_model(job, start), examples, learned)
         try:
             outcome, held_out, trials = course.run(
                 replace(own, path=job.shared_checkpoint or own.path)
             )
+            calibration = calibrate_and_set_threshold(outcome.classifier, held_out, plan)
         except KeyboardInterrupt:
             if not job.shared_checkpoint:
                 logger.warning("Stopped. Go on with: edge-derm train --resume --out %s", folder)
             raise
-        except OutOfMemory:
-            # No epoch is lost, and the same --out then takes a smaller batch.
-            if runs.checkpoints_in(folder) == [own.of("start").path]:
+        except UserError:
+            # Where no epoch is lost, the same --out can then be used with other options.
+            if runs.checkpoints_in(folder) == [start.path] or not plan.recipe["epochs"]:
                 own.remove()
             raise
-        calibration = calibrate_and_set_threshold(outcome.classifier, held_out, plan)
         team.from_leader(
             lambda: finish_run(
                 folder, plan, outcome, *calibration, tried=trials, hardware=team.hardware

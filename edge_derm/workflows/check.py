@@ -9,7 +9,7 @@ from edge_derm.data.samples import Reading, ReadOptions
 from edge_derm.errors import UserError
 from edge_derm.files import PathLike, Paths, as_paths
 from edge_derm.metrics.auc import Floats
-from edge_derm.metrics.gate import Budget, BudgetLike, compare
+from edge_derm.metrics.gate import Budget, BudgetLike, Verdict, compare
 from edge_derm.reports.gate_report import GateReport
 from edge_derm.runs.folder import Run
 from edge_derm.runs.run_images import find_pixels
@@ -166,6 +166,12 @@ def check(
     else:
         report = run_gate(exported, source, images, limits)
 
+    if (recorded := exported.info.gate) and not against:
+        if recorded.verdict == Verdict.FAIL and report.verdict is not Verdict.FAIL:
+            logger.warning("`export` rejected this file, for its size or under another budget.")
+        if recorded.budget != vars(limits):
+            theirs = ",".join(f"{name}={drop:g}" for name, drop in recorded.budget.items())
+            logger.info("It was exported under another budget. For that one: --budget %s", theirs)
     if test_set is None:
         for change in report.test_set_changes:
             logger.warning(change)

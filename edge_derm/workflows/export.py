@@ -50,7 +50,7 @@ class _Options(TypedDict, total=False):
     ptq: bool
     allow_float: bool
     explain: bool
-    tensorrt_version: str | None
+    tensorrt_version: str | float | None
     out: PathLike | None
     data: Paths | None
     budget: BudgetLike
@@ -60,7 +60,7 @@ def _destination(run: Run, target: Target, ptq: bool, out: Path | None, is_folde
     method = "-ptq" if ptq and target.scheme else ""
     name = f"{file_name_for(run.record.model)}-{target.file_ending}{method}{target.suffix}"
     path = out or run.path / EXPORTS / name
-    if path.is_dir() or (out and is_folder):
+    if path.is_dir() or (out and (is_folder or not path.suffix)):
         path /= name
     if path.suffix.lower() != target.suffix:
         raise UserError(
@@ -191,7 +191,7 @@ def export(
     ptq: bool = False,
     allow_float: bool = False,
     explain: bool = False,
-    tensorrt_version: str | None = None,
+    tensorrt_version: str | float | None = None,
     out: PathLike | None = None,
     data: Paths | None = None,
     budget: BudgetLike = None,
@@ -211,6 +211,10 @@ def export(
         tensorrt_version=tensorrt_version or wanted.tensorrt_version,
     )
     targets = [find_target(name).for_tensorrt(wanted.tensorrt_version) for name in wanted.targets]
+    if tensorrt_version and not any(each.tensorrt for each in targets):
+        raise UserError("--tensorrt-version goes with a tensorrt target.")
+    if plan and out and Path(out).suffix.lower() in {each.suffix for each in targets}:
+        raise UserError(f"With --plan, --out is a folder, and {out} looks like a file.")
     if explain and not any(each.scheme for each in targets):
         raise UserError(
             "--explain is about the error of rounding to int8, so it needs an int8 target."

@@ -88,6 +88,8 @@ def run_not_found(model: Path, info: ModelInfo, flag: str = "--run") -> UserErro
 def own_split(run: Run, split: str, data: Sequence[Path] = ()) -> HeldOut:
     """One split of the run's own images. `data` only says where they are now."""
     samples, info = run.samples_in(split), run.info
+    if leak := run.record.leak:
+        logger.warning("Scores of %s prove nothing: %s.", run.path, leak)
     return HeldOut(
         description=f"the {split} split",
         samples=samples,

@@ -14,6 +14,7 @@ from edge_derm.files import PathLike, write_whole
 from edge_derm.images import Pixels, read_pixels
 from edge_derm.metadata import RESEARCH_NOTICE
 from edge_derm.models.registry import MODELS, PIPELINE
+from edge_derm.usability import PhotoLimits, why_unusable
 
 _TITLE_HEIGHT = 20
 
@@ -46,6 +47,8 @@ def measure_features(
         pixels = read_pixels(image, size)
     except UnreadableImage as error:
         raise UserError(f"{image} cannot be read: {error}.") from error
+    if reason := why_unusable(pixels, PhotoLimits()):
+        raise UserError(f"{image} cannot be measured: it is {reason}.")
     hairless = remove_hair(pixels)
     lesion = measure_lesion(hairless)
     if picture:

@@ -1,5 +1,6 @@
 """What a user must say about a timm model that they trained elsewhere."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 from edge_derm.data.dataset import Dataset
 from edge_derm.data.diagnoses import plain
 from edge_derm.data.labels import Vocabulary
-from edge_derm.data.samples import ReadOptions
+from edge_derm.data.samples import SPLITS, ReadOptions
 from edge_derm.data.tasks import Task
 from edge_derm.errors import UserError
 from edge_derm.models.registry import ANY_TIMM_MODEL, ModelSpec
@@ -16,6 +17,8 @@ from edge_derm.runs.record import Plan
 
 if TYPE_CHECKING:
     from edge_derm.models.classifier import Classifier
+
+logger = logging.getLogger(__name__)
 
 Listed = str | Sequence[str] | Sequence[float] | float | None
 """Several values, or one text with commas between them."""
@@ -43,14 +46,13 @@ def _three(flag: str, listed: Listed, lowest: float) -> tuple[float, ...]:
 class OwnModel:
     outputs: list[str]
     scaling: tuple[tuple[float, ...], tuple[float, ...]]
-    is_data_unseen: bool
     reading: ReadOptions
 
     @classmethod
     def of(
-        cls, classes: Listed, mean: Listed, std: Listed, unseen: bool, reading: ReadOptions
+        cls, classes: Listed, mean: Listed, std: Listed, reading: ReadOptions
     ) -> "OwnModel | None":
-        if classes is None and mean is None and std is None and not unseen:
+        if classes is None and mean is None and std is None:
             return None
         if classes is None or mean is None or std is None:
             raise UserError(
@@ -58,28 +60,25 @@ class OwnModel:
                 "with a wrong guess it would still give answers, only wrong ones."
             )
         scaling = _three("--mean", mean, 0), _three("--std", std, 1e-3)
-        return cls(_items(classes), scaling, unseen, reading)
+        return cls(_items(classes), scaling, reading)
 
     def usual_size(self, model: ModelSpec) -> int | None:
         import timm
 
         config = timm.get_pretrained_cfg(model.backbone) if model.backbone else None
-        return config.input_size[-1] if config else None
+        if not config:
+            return None
+        logger.warning(
+            "Taking timm's usual %d pixels. If you trained at another size, give --size.",
+            config.input_size[-1],
+        )
+        return config.input_size[-1]
 
     def require_fit(self, model: ModelSpec, weights: Sequence[Path], epochs: int) -> None:
         if model.builder != ANY_TIMM_MODEL.builder or len(weights) != 1 or epochs:
             raise UserError(
                 "--classes, --mean and --std go with --model timm/NAME --weights FILE --epochs 0.\n"
                 "To train it further, pass the run that this makes to --from."
-            )
-
-    def require_unseen(self, dataset: Dataset) -> None:
-        stated = {image.entry.split for image in dataset.contents.images}
-        if not self.is_data_unseen and ("" in stated or {"val", "test"} - stated):
-            raise UserError(
-                "edge-derm cannot know which images this model was trained on, and scores on those "
-                "would be too good.\nGive every image a `split` of train, val or test, with some "
-                "val and some test. Or pass --unseen if the model has seen none of these patients."
             )
 
     def _classes(self, task: Task) -> list[str | None]:
@@ -103,3 +102,14 @@ class OwnModel:
 
         (file,), outputs = pretrained_weights(model, [file]), list(map(str, self._classes(task)))
         return import_classifier(model, file, plan.size, plan.classes, outputs, self.scaling)
+
+
+def require_stated_splits(dataset: Dataset) -> None:
+    stated = {image.entry.split for image in dataset.contents.images}
+    if stated != set(SPLITS):
+        raise UserError(
+            "edge-derm cannot know which images this model was trained on, and scores on those "
+            "would be too good.\nGive every image a `split` of train, val or test, with some of "
+            "each: int8 ranges are calibrated on the train images. Or pass --unseen if the model "
+            "has seen none of these patients."
+        )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from edge_derm.data.dataset import Dataset
 from edge_derm.data.samples import Origin, Sample, fingerprint_of
@@ -42,6 +42,7 @@ class Settings:
     from_run: Path | None = None
     segmenter: Path | None = None
     own: OwnModel | None = None
+    unseen: bool = False
 
     def __post_init__(self) -> None:
         limits = {
@@ -61,7 +62,17 @@ class Settings:
         if len(given) > 1:
             raise UserError(f"{' and '.join(given)} contradict each other. Give one of them.")
 
-    def require_same_as(self, plan: Plan, folder: Path) -> None:
+    def require_same_as(self, plan: Plan, folder: Path, recipe: Experiment | None) -> None:
+        parents = {parent.id for parent in plan.parents}
+        if (recipe and recipe.digest != plan.recipe_digest) or any(
+            open_run(path).record.id not in parents
+            for path in (self.from_run, self.segmenter)
+            if path
+        ):
+            raise UserError(
+                f"{folder} was started with another --recipe, --from or --segmenter.\n"
+                "Leave the option out, or train a new run."
+            )
         planned = dict(plan) | plan.recipe
         planned |= {"sensitivity": plan.target_sensitivity, "search": plan.trials}
         given = vars(self) | {"pretrained": None if self.pretrained else False}
@@ -83,20 +94,40 @@ class Design:
     """Everything about a new run that does not depend on its images."""
 
     def __init__(self, settings: Settings, experiment: Experiment) -> None:
-        self._settings, self._search = settings, experiment.search
+        self._settings, self._experiment = settings, experiment
+        # What a flag settles is not searched.
+        free = {k: v for k, v in experiment.search.values.items() if not getattr(settings, k, None)}
+        self._search = replace(experiment.search, values=free)
         self._parent = _open_parent(settings.from_run)
         self._segmenter = _open_parent(settings.segmenter)
-        earlier = self._parent.record if self._parent else experiment
-        self.model = find_model(settings.model or earlier.model or DEFAULT_MODEL)
-        self.task = find_task(settings.task or earlier.task or "melanoma")
-        own_size = settings.own and settings.own.usual_size(self.model)
-        self.size = settings.size or earlier.size or own_size or self.model.size
-        self.head = settings.head or earlier.head or self.model.heads[0]
+        parent = self._parent.record if self._parent else None
+
+        def chosen(name: str) -> Any:
+            return next(
+                filter(None, (getattr(s, name, None) for s in (settings, experiment, parent))), None
+            )
+
+        self.model = find_model(chosen("model") or DEFAULT_MODEL)
+        self.task = find_task(chosen("task") or "melanoma")
+        self.size: int = (
+            chosen("size")
+            or (settings.own and settings.own.usual_size(self.model))
+            or self.model.size
+        )
+        self.head: str = chosen("head") or self.model.heads[0]
+        self.may_have_seen_the_data = not settings.unseen and bool(
+            settings.own or (parent and parent.normalisation)
+        )
+        """For a model that was trained elsewhere, or that comes from one."""
         self.recipe = self._recipe(experiment.recipe)
         self._require_possible()
         runs = filter(None, [self._parent, self._segmenter])
         self.earlier_samples = [each for run in runs for each in (*run.samples, *run.inherited)]
-        self.inherited = [sample for sample in self.earlier_samples if sample.split != "test"]
+
+    def inherited(self, samples: Sequence[Sample]) -> list[Sample]:
+        """What the model has seen before this run."""
+        maybe = [s for s in samples if s.split == "train"] if self.may_have_seen_the_data else []
+        return [sample for sample in self.earlier_samples if sample.split != "test"] + maybe
 
     def _recipe(self, recipe: Recipe) -> Recipe:
         settings = self._settings
@@ -124,7 +155,8 @@ class Design:
         if parent and (parent.model, parent.size) != (model.name, self.size):
             raise UserError(
                 f"{settings.from_run} is {parent.model} at {parent.size} pixels, and --from keeps "
-                "both.\nLeave --model and --size out. `shrink` makes another model from a run."
+                "both.\nLeave them out of the options and the recipe. `shrink` makes another "
+                "model from a run."
             )
         if settings.search:
             self._search.require_valid_for(self.recipe)
@@ -135,7 +167,10 @@ class Design:
                 "--epochs 0 trains nothing, so it needs a trained model: --from RUN, or --weights "
                 "FILE with --classes, --mean and --std."
             )
-        if not self.recipe.epochs and (settings.search or (parent and parent.head != self.head)):
+        if settings.unseen and not (settings.own or (parent and parent.normalisation)):
+            raise UserError("--unseen is for a model that was trained elsewhere. Leave it out.")
+        head = parent.head if parent else model.heads[0]
+        if not self.recipe.epochs and (settings.search or head != self.head):
             raise UserError(
                 "With --epochs 0 there is nothing to --search, and --head stays as it is."
             )
@@ -158,11 +193,14 @@ class Design:
             )
         if settings.own:
             settings.own.require_classes(classes, self.task)
+        inherited = self.inherited(samples)
         sources = (("start", self._parent), ("segmenter", self._segmenter))
         return Plan(
             model=self.model.name,
             backbone=parent.backbone if parent else self.model.backbone,
-            pretrained=settings.pretrained and bool(self.model.backbones),
+            pretrained=parent.pretrained
+            if parent
+            else settings.pretrained and bool(self.model.backbones),
             head=self.head,
             task=self.task.name,
             classes=classes,
@@ -186,7 +224,8 @@ class Design:
                 for role, run in sources
                 if run
             ],
-            inherited_fingerprint=fingerprint_of(self.inherited) if self.inherited else None,
+            inherited_fingerprint=fingerprint_of(inherited) if inherited else None,
+            recipe_digest=self._experiment.digest,
             data=DataRecord(
                 fingerprint=fingerprint_of(samples),
                 folders=[str(root) for root in dataset.contents.roots],

@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from functools import cache, partial
 from pathlib import Path
@@ -20,13 +20,13 @@ from edge_derm.data.provenance import source_of
 from edge_derm.data.samples import Reading, ReadOptions, fingerprint_of, rows_in
 from edge_derm.data.splits import check_enough
 from edge_derm.data.tasks import Task
-from edge_derm.errors import UserError, require_between, unknown_name
+from edge_derm.errors import UserError, require_between
 from edge_derm.files import PathLike, Paths, as_paths, only_writer, write_whole
 from edge_derm.metadata import notice_for
 from edge_derm.metrics.paper_metrics import Estimate, paper_metrics
 from edge_derm.models.classifier import build_classifier
 from edge_derm.models.pretrained import pretrained_weights
-from edge_derm.models.registry import MODELS, ModelSpec
+from edge_derm.models.registry import ModelSpec, find_model
 from edge_derm.runs import folder as runs
 from edge_derm.runs.record import Segmentation
 from edge_derm.training.examples import Examples
@@ -115,7 +115,7 @@ class _Pair:
     def training(self) -> str:
         """Equal for comparisons that differ only in what is fitted last, which share the rest."""
         design, recipe = self.design, asdict(self.design.recipe) | {"f_flag": None}
-        return _digest(design.model, design.size, recipe, self.sampler.protocol)
+        return _digest(design.model, design.task.name, design.size, recipe, self.sampler.protocol)
 
     def result(self, parent: Path, leaks: bool, team: Team) -> Result:
         folder, saved = self.folder(parent, leaks), TypeAdapter(Result)
@@ -131,7 +131,12 @@ class _Pair:
                 shared = parent / _SHARED / f"{self.training}{int(leaks)}.safetensors"
                 run = self._trained(folder, examples, leaks, shared, team)
                 write_whole(folder / _RESULT, saved.dump_json(_tested(run, examples, team)))
-        return saved.validate_python(json.loads((folder / _RESULT).read_bytes()) | {"run": folder})
+        try:
+            return replace(saved.validate_json((folder / _RESULT).read_bytes()), run=folder)
+        except ValueError as error:
+            raise UserError(
+                f"{folder / _RESULT} is damaged. Remove it, and it is made again."
+            ) from error
 
     def _trained(
         self, folder: Path, examples: Examples, leaks: bool, shared: Path, team: Team
@@ -224,8 +229,8 @@ def reproduce(
     """
     require_between("--epochs", 1 if epochs is None else epochs, 1, 100_000)
     require_between("--images", 30 if images is None else images, 30, 10**9)
-    for name in set(from_scratch or ()) - MODELS.keys():
-        raise unknown_name("model", name, MODELS)
+    for model in from_scratch or ():
+        find_model(model)
     given = {"size": size, "epochs": epochs, "images": images}
     cut_down = (_QUICK if quick else {}) | {k: v for k, v in given.items() if v is not None}
     whole, options = read_experiment(paper), ReadOptions.of(reading)
@@ -262,6 +267,10 @@ def reproduce(
         )
 
     pairs, team = list(map(prepare, whole.comparisons)), alone(device, precision)
+    if len({pair.folder(Path(), leaks=True) for pair in pairs}) < len(pairs):
+        raise UserError(
+            f"Each comparison in {paper} needs a name of its own in letters and digits."
+        )
     name, dataset = Path(paper).stem, pairs[0].dataset
     settings = {"paper": name, "seed": seed, **cut_down, "data": fingerprint_of(dataset.samples)}
     settings["trainings"] = _digest([(p.training, p.design.head, p.design.recipe) for p in pairs])

@@ -29,7 +29,7 @@ from edge_derm.workflows.train import Trained
 
 logger = logging.getLogger(__name__)
 
-_CHECKPOINTS, _PLOT, _TABLE = "students", "shrink.png", "shrink.json"
+_PLOT, _TABLE = "shrink.png", "shrink.json"
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def _folder_for(teacher: runs.Run, out: PathLike | None) -> Path:
     """One that an interrupted `shrink` left is taken up again."""
 
     def is_unfinished(folder: Path) -> bool:
-        return (folder / _CHECKPOINTS).is_dir() and not (folder / runs.RECORD).exists()
+        return (folder / runs.STUDENTS).is_dir() and not (folder / runs.RECORD).exists()
 
     name = f"{teacher.info.run_name}-shrunk"
     usual = (runs.RUNS / (f"{name}-{n}" if n > 1 else name) for n in itertools.count(1))
@@ -132,7 +132,7 @@ def shrink(
     students = list(dict.fromkeys(map(Student.parse, given or USUAL_STUDENTS)))
     folder = _folder_for(teacher, out)
     school = School(
-        teacher, as_paths(data), epochs, seed, pretrained, alone(), folder / _CHECKPOINTS
+        teacher, as_paths(data), epochs, seed, pretrained, alone(), folder / runs.STUDENTS
     )
     validation = school.examples(teacher.record).of("val")
     teachers_auc = score_logits(school.teachers_logits("val"), validation)

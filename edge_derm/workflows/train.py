@@ -15,13 +15,16 @@ from edge_derm.metrics.scores import Scores
 from edge_derm.runs import folder as runs
 from edge_derm.runs.lineage import inherit_splits
 from edge_derm.runs.record import Plan, Segmentation, Trial
+from edge_derm.runs.run_images import find_pixels
 from edge_derm.runs.split_file import read_split
 from edge_derm.training.experiment import Experiment, read_experiment
 from edge_derm.training.job import Job, is_follower
-from edge_derm.workflows.own_model import Listed, OwnModel
+from edge_derm.workflows.own_model import Listed, OwnModel, require_stated_splits
 from edge_derm.workflows.planning import Design, Settings
 
 logger = logging.getLogger(__name__)
+
+_FEW_POSITIVE_GROUPS = 50
 
 
 @dataclass(frozen=True)
@@ -101,31 +104,55 @@ def train(
         weights=as_paths(weights),
         from_run=Path(from_run) if from_run else None,
         segmenter=Path(segmenter) if segmenter else None,
-        own=OwnModel.of(classes, mean, std, unseen, options),
+        own=OwnModel.of(classes, mean, std, options),
+        unseen=unseen,
     )
     job = None
     if not is_follower():
-        experiment = read_experiment(recipe) if recipe else Experiment()
+        experiment = read_experiment(recipe) if recipe else None
         folder = Path(out) if out else None
-        job = _job_to_resume(folder, paths, settings) if resume else None
-        job = job or _new_job(folder, paths, options, Design(settings, experiment), settings)
+        job = _job_to_resume(folder, paths, settings, experiment) if resume else None
+        job = job or _new_job(folder, paths, options, Design(settings, experiment or Experiment()))
     # Imported only now, so that a mistake in the data is told without the wait for torch.
     from edge_derm.training.team import assembled
     from edge_derm.training.work import work_on
 
-    with assembled(device, precision, devices) as team:
-        return Trained.of(work_on(job, team, paths))
+    with assembled(device, precision, devices, paths) as team:
+        run = work_on(job, team, paths)
+    if job:
+        _warn_of_an_uncertain_threshold(run)
+    return Trained.of(run)
 
 
-def _job_to_resume(folder: Path | None, data: list[Path], settings: Settings) -> Job | None:
+def _warn_of_an_uncertain_threshold(run: runs.Run) -> None:
+    record = run.record
+    splits = ("val", "train") if record.folds else ("val",)
+    cases = {s.group for s in run.samples if s.split in splits and s.label == record.positive_class}
+    if len(cases) < _FEW_POSITIVE_GROUPS:
+        logger.warning(
+            "The threshold rests on few %s cases (%d images): the true sensitivity may be "
+            "anywhere from "
+            "%.2f to %.2f.%s",
+            record.positive_class,
+            record.validation.positives,
+            *record.validation.sensitivity_interval,
+            "" if record.folds or record.normalisation else " With --folds 5 it rests on more.",
+        )
+
+
+def _job_to_resume(
+    folder: Path | None, data: list[Path], settings: Settings, recipe: Experiment | None
+) -> Job | None:
     folder = folder or next(iter(runs.folders_with(runs.PLAN)), None)
     if folder and (folder / runs.RECORD).exists():
         run = runs.open_run(folder)
-        settings.require_same_as(run.record, folder)
+        settings.require_same_as(run.record, folder, recipe)
+        if data:
+            find_pixels(run.samples, run.record, data)  # Other data would want a run of its own.
         return Job(folder, run.record, run.samples, run.inherited)
     if folder and runs.checkpoints_in(folder):
         plan = Plan.read(folder / runs.PLAN)
-        settings.require_same_as(plan, folder)
+        settings.require_same_as(plan, folder, recipe)
         logger.info("Resuming %s.", folder)
         samples = read_split(folder / runs.SPLIT, plan.data.fingerprint)
         return Job(folder, plan, samples, runs.read_inherited(folder, plan))
@@ -137,17 +164,16 @@ def _job_to_resume(folder: Path | None, data: list[Path], settings: Settings) ->
     return None
 
 
-def _new_job(
-    folder: Path | None, data: list[Path], options: ReadOptions, design: Design, settings: Settings
-) -> Job:
+def _new_job(folder: Path | None, data: list[Path], options: ReadOptions, design: Design) -> Job:
     if folder:
         runs.require_unused(folder)
     dataset = read_dataset(data, design.task, options, design.size)
     dataset = replace(dataset, samples=inherit_splits(dataset.samples, design.earlier_samples))
+    known = {sample.sha256 for sample in design.earlier_samples}
+    if design.may_have_seen_the_data and any(s.sha256 not in known for s in dataset.samples):
+        require_stated_splits(dataset)
     check_enough(dataset.samples, design.task, dataset.findings)
     require_usable(dataset, options.skip_bad, splits_matter=True)
-    if settings.own:
-        settings.own.require_unseen(dataset)
     # In the order of their content, so that names and row order do not change the model.
     order = sorted(range(len(dataset.samples)), key=lambda row: dataset.samples[row].sha256)
     samples = [dataset.samples[row] for row in order]
@@ -156,7 +182,7 @@ def _new_job(
         folder or runs.new_run_path(plan.model),
         plan,
         samples,
-        design.inherited,
+        design.inherited(samples),
         dataset.pixels.subset(order),
         partial(design.start, plan),
     )

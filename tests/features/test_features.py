@@ -99,7 +99,8 @@ def test_any_picture_gives_numbers(pixels):
 
 
 def test_the_features_command(cli, tmp_path):
-    Image.fromarray(painted((DISC, BLUE_GREY))).save(tmp_path / "lesion.png")
+    grain = np.random.default_rng(0).integers(8, size=(224, 224, 1), dtype=np.uint8)
+    Image.fromarray(painted((DISC, BLUE_GREY)) + grain).save(tmp_path / "lesion.png")
     done = cli("features", "lesion.png", "--out", "seen.png", "--json")
     assert json.loads(done.stdout)["values"]["veil_share"] > 0.95
     assert Image.open(tmp_path / "seen.png").width == 4 * 224

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -35,13 +36,15 @@ def test_each_comparison_and_search_of_a_paper_is_possible(paper):
 @pytest.mark.parametrize(
     ("text", "saying"),
     [
-        ("[recipe]\nlearning_rat = 0.1", 'Did you mean "recipe.learning_rate"'),
-        ("epochs = 3", 'Did you mean "recipe.epochs"'),
-        ("[recipe.augmentation]\nrotation = 3", "recipe.augmentation.rotation_degrees"),
+        ("[recipe]\nlearning_rat = 0.1", 'Did you mean "learning_rate"'),
+        ("epochs = 3", "belongs under .recipe"),
+        ("[recipe.augmentation]\nrotation = 3", "rotation_degrees"),
         ("[recipe]\noptimiser = 'lazyadam'", "recipe.optimiser: Input should be 'adamw'"),
         ("[recipe]\nlearning_rate = -1", "learning_rate must be between"),
         ("[recipe]\nepochs = ", "not valid TOML"),
         ("[search.values]\nlearning_rat = [0.1]", 'Did you mean "learning_rate"'),
+        ("[search.values]\nepochs = [0, 1]", "epochs must be between 1"),
+        ("[search.values]\nbalance = { low = 0, high = 1, logg = true }", "balance.logg"),
         ("head = 'mlp'", "softmax, svm"),
     ],
 )
@@ -91,6 +94,17 @@ def test_a_grid_search_tries_each_combination_once():
     search = Search({"batch_size": [8, 16], "optimiser": ["sgd", "adam", "nadam"]}, "grid")
     trials = run_search(search, 100, 0, lambda _number, _values: 0.5)
     assert len({tuple(trial.values.values()) for trial in trials}) == len(trials) == 6
+
+
+def test_a_search_can_vary_the_augmentation_but_not_what_a_flag_settles(tmp_path):
+    text = "[search.values]\naugmentation.zoom = [[1, 1], [1, 2]]\nbatch_size = [8, 16]"
+    (tmp_path / "my.toml").write_text(text, encoding="utf-8")
+    search = Design(Settings(search=9, batch_size=4), read_experiment(tmp_path / "my.toml"))._search
+    trials = run_search(replace(search, method="grid"), 9, 0, lambda _number, _values: 0.5)
+    assert sorted(str(trial.values) for trial in trials) == [
+        "{'augmentation.zoom': [1, 1]}",
+        "{'augmentation.zoom': [1, 2]}",
+    ]
 
 
 def test_tpe_closes_in_on_the_best_value():

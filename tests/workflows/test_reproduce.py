@@ -116,6 +116,19 @@ def test_reproducing_estimates_first_resumes_and_marks_the_leak(lesions, tmp_pat
     )
 
 
+def test_comparisons_of_different_tasks_share_no_training_and_need_names_of_their_own(
+    lesions, tmp_path, caplog
+):
+    paper, options = tmp_path / "paper.toml", {"pretrained": False, "epochs": 1}
+    paper.write_text(PAPER.replace('head = "svm"', 'task = "malignant"'), encoding="utf-8")
+    with caplog.at_level("INFO", "edge_derm"):
+        edge_derm.reproduce(paper, lesions, out=tmp_path / "out", **options)
+    assert sum(said.startswith("Epoch") for said in caplog.messages) == 4
+    paper.write_text(PAPER.replace('"SVM"', '"softmax!"'), encoding="utf-8")
+    with pytest.raises(UserError, match="a name of its own"):
+        edge_derm.reproduce(paper, lesions, **options)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("paper", PAPERS)
 def test_every_paper_runs_quickly(lesions, cli, paper):

@@ -216,3 +216,67 @@ class TestAModelTrainedElsewhere:
         with pytest.raises(UserError, match=saying):
             edge_derm.train(few_lesions, **options | change)
         assert not options["out"].exists()
+
+    @pytest.mark.parametrize(
+        "saved",
+        [
+            lambda weights: {
+                "state_dict": {f"model.{k}": v for k, v in weights.items()},
+                "epoch": 3,
+            },
+            lambda weights: {"model_state_dict": weights},
+        ],
+    )
+    def test_may_be_inside_a_training_checkpoint(self, few_lesions, theirs, options, saved):
+        torch.save(saved(theirs.state_dict()), options["weights"])
+        stored = weights_of(edge_derm.train(few_lesions, **options))
+        assert stored["network.backbone.1.conv1.0.weight"].equal(theirs.conv1[0].weight)
+
+    def test_is_not_unpickled(self, few_lesions, theirs, options):
+        torch.save(theirs, options["weights"])
+        with pytest.raises(UserError, match="state_dict"):
+            edge_derm.train(few_lesions, **options)
+
+    def test_never_gets_its_threshold_or_its_test_from_images_that_it_may_have_seen(
+        self, lesions, few_lesions, parent, options, tmp_path
+    ):
+        samples = open_run(parent.run).samples
+        rows = [f"{s.image},{s.group},{s.diagnosis},{s.split}\n" for s in samples]
+        table = tmp_path / "split.csv"
+        table.write_text("".join(["image,lesion_id,diagnosis,split\n", *rows]), encoding="utf-8")
+        run = edge_derm.train(lesions, labels=table, folds=2, **options | {"unseen": False})
+        assert run.validation.images == sum(sample.split == "val" for sample in samples)
+        with pytest.raises(UserError, match="cannot know which images"):
+            edge_derm.train(few_lesions, from_run=run, epochs=0)
+
+    def test_with_its_classes_the_wrong_way_round_is_refused(self, lesions, parent, options):
+        weights = {
+            name.removeprefix("network.").removeprefix("backbone.").replace("head.", "fc."): tensor
+            for name, tensor in weights_of(parent).items()
+            if name != "spread"
+        }
+        torch.save(weights, options["weights"])
+        options |= {"mean": 0.5, "std": 0.5}
+        with pytest.raises(UserError, match="in the order of its outputs"):
+            edge_derm.train(lesions, **options)
+        assert edge_derm.train(lesions, **options | {"classes": "nevus,mel"}).validation.auc > 0.6
+
+
+def test_a_run_does_not_go_on_without_the_weights_that_it_started_from(few_lesions, tmp_path):
+    with stopped_at("Fold 2", 1):
+        edge_derm.train(few_lesions, epochs=1, folds=2, out=tmp_path / "run", **TINY)
+    with pytest.raises(UserError, match="another --recipe"):
+        edge_derm.train(out=tmp_path / "run", resume=True, recipe="one-clinic")
+    (tmp_path / "run/checkpoint-start.safetensors").unlink()
+    with pytest.raises(UserError, match="weights that this run started from"):
+        edge_derm.train(out=tmp_path / "run", resume=True)
+
+
+def test_a_folder_of_the_users_is_never_taken_for_an_unfinished_run(few_lesions, parent, tmp_path):
+    (tmp_path / "students").mkdir()
+    for name in ("plan.json", "students/grades.csv"):
+        (tmp_path / name).write_text("{}", encoding="utf-8")
+    with pytest.raises(UserError, match="already exists"):
+        edge_derm.train(few_lesions, out=tmp_path, **TINY)
+    with pytest.raises(UserError, match="already exists"):
+        edge_derm.shrink(parent, out=tmp_path)
