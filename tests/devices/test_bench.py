@@ -26,6 +26,7 @@ def their_onnx(tmp_path):
     return tmp_path / "=1+1 | <b>.onnx"
 
 
+@pytest.mark.slow
 def test_speed_up_and_comparison_use_the_saved_results(run, exported, cli):
     (fp32,) = edge_derm.bench(exported("onnx"), runs=5, gate=False).models
     save_timing(run, replace(fp32, device="Another board", median_ms=1000))

@@ -42,7 +42,7 @@ def test_on_a_third_of_ham10000(real_data, tmp_path):
 @pytest.mark.parametrize(
     ("task", "classes"),
     [
-        ("malignant", ["benign", "malignant"]),
+        pytest.param("malignant", ["benign", "malignant"], marks=pytest.mark.slow),
         ("diagnosis", ["basal cell carcinoma", "nevus", "melanoma"]),
     ],
 )

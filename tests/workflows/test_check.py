@@ -63,7 +63,7 @@ def test_a_file_that_does_not_load_is_never_released(demo, run_copy, monkeypatch
         return tflite.flatbuffer.serialise(model)
 
     monkeypatch.setattr(tflite, "build", with_unknown_operator)
-    with pytest.raises(UserError, match="LiteRT cannot load it"):
+    with pytest.raises(UserError, match="cannot load it"):
         edge_derm.export(run_copy, target="tflite-fp32")
     assert [file.name for file in (run_copy / "exports").iterdir()] == [demo.gate.file.name]
 

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from collections import Counter
 
 import pytest
 
@@ -35,12 +36,14 @@ def test_an_old_release_of_an_unknown_split_needs_its_run(demo, tmp_path):
 
 def test_releases_with_other_splits_meet_on_lesions_that_neither_has_seen(demo, tmp_path):
     tested = open_run(demo.training.run).samples_in("test")
-    # The old release had one view of some of the new one's test lesions.
+    # The old release had one view of some of the new one's test lesions, which look like no other.
+    lesions = Counter(group for group, _ in {(s.group, s.ids[0]) for s in tested})
+    firsts = [s for s in tested if "view1" in s.image and lesions[s.group] == 1]
     (tmp_path / "data").mkdir()
     with (tmp_path / "data/labels.csv").open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file)
         table.writerow(["image", "lesion_id", "diagnosis"])
-        for sample in [s for s in tested if "view1" in s.image][:100]:
+        for sample in firsts[:100]:
             shutil.copy(demo.data / sample.image, tmp_path / "data")
             table.writerow([sample.image, sample.ids[0].removeprefix("lesion:"), sample.diagnosis])
     old = edge_derm.train(
