@@ -148,6 +148,7 @@ class Quantization:
         if kept_epoch(fit(lesson, seed), recipe).validation_score < start_score:
             logger.info("No epoch of QAT did better, so the weights from before it are kept.")
             lesson.module.load_state_dict(start)
+        self.simulation.clip_weights()
 
     @torch.no_grad()
     def validation_probabilities(self, rounded: bool) -> Floats:

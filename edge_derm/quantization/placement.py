@@ -100,8 +100,10 @@ class Placement:
             kind, sources = kind_of(node), self.sources(node)
             if kind in WEIGHTED:
                 self.scales.add(sources[0])
+            is_last = any(kind_of(reader) == _OUTPUT for reader in self.readers(node))
             if scheme.rounds_every_output and not self._is_fused(node):
-                self.scales.add(node)
+                if scheme.rounds_logits or not is_last:
+                    self.scales.add(node)
             elif kind == "add" and not scheme.rounds_every_output:
                 for source in sources:
                     if not self.may_stay_inside_a_sum(source):

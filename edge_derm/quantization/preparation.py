@@ -75,18 +75,6 @@ def _shorten_a_concatenation(node: fx.Node) -> None:
         node.args = ([earlier[0], parts[-1]], *node.args[1:])
 
 
-def _widen_a_mask(node: fx.Node) -> None:
-    """litert-torch cannot multiply an int8 picture by a single channel."""
-    if node.target is torch.mul and (gate := node.all_input_nodes[-1]).target is torch.sigmoid:
-        layer, shape = _private_layer(gate), node.meta["shape"]
-        if _is_pointwise(layer) and layer.out_channels == 1 and len(gate.users) == 1:
-            wide = convolution(layer.weight.expand(shape[1], -1, 1, 1), layer.bias.expand(shape[1]))
-            owner: Any = node.graph.owning_module
-            owner.add_submodule(source_of(gate).target, wide)
-            for each in (gate, source_of(gate)):
-                each.meta["shape"] = (*shape[:2], *each.meta["shape"][2:])
-
-
 def _spell_out_activations(node: fx.Node) -> None:
     """A converter would take these apart itself, and leave the steps in between in float."""
     if node.target is functional.silu:
@@ -131,7 +119,6 @@ def _average_by_convolution(node: fx.Node) -> None:
 
 _REWRITES: tuple[Callable[[fx.Node], None], ...] = (
     _shorten_a_concatenation,
-    _widen_a_mask,
     _fold_into_the_layer_before,
     _fold_into_the_layers_after,
     _spell_out_activations,

@@ -90,21 +90,22 @@ class Echo(nn.Module):
 
 
 class WeightQuantizer(Quantizer):
-    """Per output channel, symmetric, from -127 to 127."""
+    """Per output channel, symmetric, from -largest to largest."""
 
     scale: Tensor
 
-    def __init__(self, scale: Tensor) -> None:
+    def __init__(self, channels: int, largest: int) -> None:
         super().__init__()
-        self.register_buffer("scale", scale)
+        self.largest = largest
+        self.register_buffer("scale", torch.ones(channels))
 
     def _scale_for(self, weight: Tensor) -> Tensor:
         return self.scale.view(-1, *[1] * (weight.ndim - 1))
 
     def steps(self, weight: Tensor) -> Tensor:
         """The integers that stand for `weight` in the file."""
-        return (weight / self._scale_for(weight)).round().clamp(-127, 127)
+        return (weight / self._scale_for(weight)).round().clamp(-self.largest, self.largest)
 
     def rounded(self, x: Tensor) -> Tensor:
-        y: Tensor = _RoundAndClip.apply(x, self._scale_for(x), -127, 127)
+        y: Tensor = _RoundAndClip.apply(x, self._scale_for(x), -self.largest, self.largest)
         return y

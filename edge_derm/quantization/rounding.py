@@ -16,6 +16,7 @@ from edge_derm.quantization.simulation import Simulation
 
 _POSITIONS_PER_BATCH = 2048
 _DAMPING = 0.01
+_NOISE_FLOOR = 1e-5
 _BLOCK = 64
 # Wider layers keep plain rounding: their covariance matrix would take too long to invert.
 _MOST_INPUTS = 5000
@@ -43,7 +44,7 @@ def _patches(layer: nn.Module, x: Tensor, generator: torch.Generator) -> Tensor:
 
 def _input_moments(simulation: Simulation, batches: Sequence[Tensor]) -> dict[nn.Module, Tensor]:
     """For each layer, the sum of v vᵀ over its patches v, each with a 1 appended for the bias."""
-    moments: dict[nn.Module, Tensor] = defaultdict(lambda: torch.zeros(()))
+    moments: dict[nn.Module, Tensor] = defaultdict(lambda: torch.zeros(1, dtype=torch.float64))
     generator = torch.Generator().manual_seed(0)
     inputs: list[tuple[nn.Module, Tensor]] = []
     hooks = [
@@ -56,14 +57,17 @@ def _input_moments(simulation: Simulation, batches: Sequence[Tensor]) -> dict[nn
             simulation.network(batch)
             for layer, x in inputs:
                 patches = functional.pad(_patches(layer, x, generator), (0, 1), value=1)
-                moments[layer] = moments[layer] + patches.mT @ patches
+                # In float32, a large mean would drown the spread around it.
+                mean = patches.mean(dim=1, keepdim=True)
+                spread, mean = (patches - mean).mT @ (patches - mean), mean.double()
+                moments[layer] = moments[layer] + spread + patches.shape[1] * mean.mT @ mean
             inputs.clear()
     for hook in hooks:
         hook.remove()
     return moments
 
 
-def _round_in_turn(steps: Tensor, covariance: Tensor) -> Tensor:
+def _round_in_turn(steps: Tensor, covariance: Tensor, largest: int) -> Tensor:
     """Round `steps`, of shape (groups, filters, inputs), one input after another."""
     variances = covariance.diagonal(dim1=1, dim2=2)
     variances += _DAMPING * variances.mean(dim=1, keepdim=True) + 1e-12
@@ -76,7 +80,7 @@ def _round_in_turn(steps: Tensor, covariance: Tensor) -> Tensor:
         end = min(start + _BLOCK, steps.shape[2])
         errors = []
         for i in range(start, end):
-            errors.append(steps[..., i] - steps[..., i].round().clamp(-127, 127))
+            errors.append(steps[..., i] - steps[..., i].round().clamp(-largest, largest))
             steps[..., i:end] -= errors[-1][..., None] * spread[:, None, i, i:end]
         steps[..., end:] -= torch.stack(errors, dim=2) @ spread[:, start:end, end:]
     return steps.round()
@@ -86,12 +90,15 @@ def _round_in_turn(steps: Tensor, covariance: Tensor) -> Tensor:
 def round_weights(simulation: Simulation, batches: Sequence[Tensor]) -> None:
     for layer, sums in _input_moments(simulation, batches).items():
         weight, bias = layer.get_parameter("weight"), layer.get_parameter("bias")
-        averages = sums.double() / sums[:, -1:, -1:]
+        averages = sums / sums[:, -1:, -1:]
         second, mean = averages[:, :-1, :-1], averages[:, :-1, -1:]
         scale = simulation.weights[layer].scale.view(len(sums), -1, 1)
         exact = weight.reshape(*scale.shape[:2], -1)
         # The covariance of a constant input is rounding noise, which could be negative.
-        covariance = second - 0.9999 * mean @ mean.mT
-        rounded = _round_in_turn(exact / scale, covariance) * scale
+        floor = _NOISE_FLOOR * second.diagonal(dim1=1, dim2=2).mean(dim=1)[:, None, None]
+        covariance = second - mean @ mean.mT + floor * torch.eye(second.shape[1])
+        rounded = (
+            _round_in_turn(exact / scale, covariance, simulation.weights[layer].largest) * scale
+        )
         bias.add_(((exact - rounded) @ mean.float()).flatten())
         weight.copy_(rounded.view(weight.shape))

@@ -78,9 +78,16 @@ class Simulation:
         finest_input = min(quantizer.scale for quantizer in [self.input, *self.activations])
         for layer, quantizer in self.weights.items():
             weight, bias = (layer.get_parameter(name).detach() for name in ("weight", "bias"))
-            scale = weight.flatten(1).abs().amax(dim=1) / 127
+            scale = weight.flatten(1).abs().amax(dim=1) / quantizer.largest
             scale = scale.maximum(bias.abs() / (finest_input * _BIAS_STEPS))
             quantizer.scale = scale.clamp(min=1e-7)
+
+    def clip_weights(self) -> None:
+        """QAT can push one past the end of its range, and a converter clips only at int8's."""
+        for layer, quantizer in self.weights.items():
+            weight = layer.get_parameter("weight").detach()
+            limit = (quantizer.largest * quantizer.scale).view(-1, *[1] * (weight.ndim - 1))
+            weight.clamp_(-limit, limit)
 
     def leave_in_float(self, name: str) -> None:
         """An int8 layer takes and gives only int8, so this takes its neighbours along."""

@@ -50,7 +50,7 @@ def _quantized_by_nncf(
     mode: Any = "symmetric" if scheme.symmetric_activations else "asymmetric"
     settings = AdvancedQuantizationParameters(
         overflow_fix=OverflowFix.DISABLE,  # No kernel that our files use can saturate.
-        quantize_outputs=scheme.rounds_every_output,
+        quantize_outputs=scheme.rounds_logits,
         disable_bias_correction=True,
         activations_quantization_params=QuantizationParameters(mode=mode, per_channel=False),
         weights_quantization_params=QuantizationParameters(
@@ -144,7 +144,9 @@ def simulate(
     sites, weights = _sites([network.get_submodule("graph"), graph], placement, quantizers), {}
     for node in (each for each in placement.operations if kind_of(each) in WEIGHTED):
         layer = sites[_layer_name(node)].layer
-        weights[layer] = WeightQuantizer(torch.ones(len(layer.get_parameter("weight"))))
+        channels = len(layer.get_parameter("weight"))
+        is_depthwise = getattr(layer, "groups", 0) == getattr(layer, "in_channels", 1) == channels
+        weights[layer] = WeightQuantizer(channels, 127 if is_depthwise else scheme.largest_weight)
         register_pre_function_hook(network, node.node_name, 1, weights[layer])
     floats = placement.float_operations()
     return Simulation(scheme, network, entry, activations, echoes, weights, sites, floats)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from edge_derm.errors import UserError, unknown_name
-from edge_derm.quantization.schemes import ALL_INTEGER, TENSORRT, Scheme
+from edge_derm.quantization.schemes import ONNX_RUNTIME, TENSORRT, TFLITE, Scheme
 
 _TFLITE, _ONNX = "edge_derm.targets.tflite", "edge_derm.targets.onnx"
 OLDEST_TENSORRT = (8, 2)
@@ -41,11 +41,11 @@ DEFAULT_TARGET = "tflite-int8"
 TARGETS = {
     target.name: target
     for target in (
-        Target("tflite-int8", "int8", ".tflite", _TFLITE, ALL_INTEGER),
+        Target("tflite-int8", "int8", ".tflite", _TFLITE, TFLITE),
         Target("tflite-fp16", "fp16", ".tflite", _TFLITE),
         Target("tflite-fp32", "fp32", ".tflite", _TFLITE),
         Target("onnx", "fp32", ".onnx", _ONNX),
-        Target("onnx-int8", "int8", ".onnx", _ONNX, ALL_INTEGER),
+        Target("onnx-int8", "int8", ".onnx", _ONNX, ONNX_RUNTIME),
         Target("tensorrt-int8", "int8", ".onnx", _ONNX, TENSORRT, DEFAULT_TENSORRT),
         Target("tensorrt-fp16", "fp16", ".onnx", _ONNX, None, DEFAULT_TENSORRT),
     )

@@ -3,7 +3,7 @@
 import importlib
 import logging
 import tempfile
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
@@ -22,7 +22,6 @@ from edge_derm.workflows.check import Answers, judge
 from edge_derm.workflows.held_out import own_split
 
 if TYPE_CHECKING:
-    from edge_derm.quantization.schemes import Scheme
     from edge_derm.workflows.effort import Quantized
 
 logger = logging.getLogger(__name__)
@@ -79,7 +78,6 @@ class _Exporter:
     data: list[Path]
     ptq: bool
     explain: bool
-    _by_scheme: dict["Scheme", "Quantized"] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._test_images = own_split(self.run, "test", self.data)
@@ -89,23 +87,22 @@ class _Exporter:
         return Answers.of(load(self.run.path), self._test_images)
 
     def _quantized(self, target: Target, writer: Any) -> "Quantized | None":
-        """Targets with the same scheme share one QAT."""
-        if target.scheme and target.scheme not in self._by_scheme:
-            from edge_derm.workflows.effort import quantize_run
+        if not target.scheme:
+            return None
+        from edge_derm.workflows.effort import quantize_run
 
-            classifier = self.run.classifier()
-            self._by_scheme[target.scheme] = quantize_run(
-                self.run,
-                classifier,
-                self.data,
-                target.scheme,
-                self.plan.budget,
-                partial(writer.build, classifier, target=target),
-                qat=not self.ptq,
-                allow_float=self.plan.allow_float,
-                explain=self.explain,
-            )
-        return self._by_scheme[target.scheme] if target.scheme else None
+        classifier = self.run.classifier()
+        return quantize_run(
+            self.run,
+            classifier,
+            self.data,
+            target.scheme,
+            self.plan.budget,
+            partial(writer.build, classifier, target=target),
+            qat=not self.ptq,
+            allow_float=self.plan.allow_float,
+            explain=self.explain,
+        )
 
     def _within_size(self, report: GateReport, size_bytes: int) -> GateReport:
         limit = self.plan.max_size_mb

@@ -13,7 +13,7 @@ from edge_derm.quantization.preparation import prepared
 from edge_derm.quantization.quantizers import ActivationQuantizer, WeightQuantizer
 from edge_derm.quantization.ranges import search_ranges
 from edge_derm.quantization.rounding import round_weights
-from edge_derm.quantization.schemes import ALL_INTEGER
+from edge_derm.quantization.schemes import TFLITE
 from edge_derm.quantization.sensitivity import errors_by_layer
 from edge_derm.quantization.wrapping import simulate
 
@@ -41,7 +41,7 @@ def small():
     network = Network(nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 32, 2).eval()
     nn.init.normal_(network.head.weight, std=2)
     images = torch.randn(256, 1, 1, 1) + 0.1 * torch.randn(256, 3, 12, 12)
-    return network, simulate(prepared(network, 12), images[:1], 1 / 32, ALL_INTEGER), images
+    return network, simulate(prepared(network, 12), images[:1], 1 / 32, TFLITE), images
 
 
 def test_a_channel_that_the_output_ignores_does_not_set_the_range(small):
@@ -102,3 +102,14 @@ def test_the_layer_with_a_spoiled_range_is_named_and_can_be_left_in_float(small)
     simulation.leave_in_float(worst)
     assert error() < before / 3
     assert simulation.float_layers == ["backbone.2", "head"]
+
+
+@pytest.mark.parametrize("level", [0.1, 7.3, 111.1])
+def test_a_layer_whose_input_is_constant_is_rounded(small, level):
+    _, simulation, images = small
+    first = simulation.sites["backbone.0"].layer
+    first.weight.data.zero_()
+    first.bias.data = level * (1 + torch.rand(32))
+    search_ranges(simulation, [images])
+    round_weights(simulation, [images] * 8)
+    assert simulation.network(images).isfinite().all()

@@ -19,6 +19,8 @@ LARGEST_ERROR = {"fp32": 1e-4, "fp16": 1e-2}
 def test_each_kind_of_layer_matches_pytorch(request, network, target, monkeypatch):
     exports = request.getfixturevalue(network)
     with monkeypatch.context() as patch:
+        if network == "small_hybrid":  # As litert-torch does for a graph of the real one's size.
+            patch.setenv("LAYOUT_OPTIMIZE_PARTITIONER", "GREEDY")
         # Nothing is installed or fetched on the way.
         patch.setattr(socket.socket, "connect", pytest.fail)
         patch.setattr(subprocess, "check_call", pytest.fail)

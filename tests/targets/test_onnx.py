@@ -35,8 +35,10 @@ def test_onnx_runtime_runs_every_layer_in_kernels_that_cannot_saturate(zoo, tmp_
     assert not fused.of_type("Conv", "FusedConv", "Gemm", "Add", "Concat")
     layers = fused.of_type("QLinearConv", "QGemm")
     assert len(layers) == len(zoo.simulation("onnx-int8").weights)
-    # It is uint8 by int8 that saturates without VNNI.
-    assert {fused.values(layer.input[3]).dtype for layer in layers} == {np.dtype(np.uint8)}
+    # Without VNNI, two products of a byte and a weight are added in 16 bits.
+    weights = [fused.values(layer.input[3]).astype(int) for layer in layers]
+    largest = max(np.abs(each).max() for each in weights if each.shape[1] > 1)
+    assert 2**14 < 2 * 255 * largest < 2**15
 
 
 @pytest.mark.parametrize("target", ["onnx-int8", "tensorrt-int8"])

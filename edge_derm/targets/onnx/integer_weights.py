@@ -1,8 +1,4 @@
-"""Stores a QDQ file's weights and biases as integers, in the form that ONNX Runtime fuses.
-
-Weights are uint8 around 128. With uint8 by int8, its kernels saturate on x86 processors that lack
-VNNI, and the file would give other answers there.
-"""
+"""Stores a QDQ file's weights and biases as integers, in the form that ONNX Runtime fuses."""
 
 from typing import Any
 
@@ -12,8 +8,6 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from edge_derm.targets.onnx.graph import DEQUANTIZE, QUANTIZE, Graph
-
-_WEIGHT_ZERO = 128
 
 
 def _clip_after_rounding(graph: Graph) -> None:
@@ -39,11 +33,8 @@ def store_as_integers(model: onnx.ModelProto) -> None:
     of_weights = [node for node in graph.of_type(QUANTIZE) if node.input[0] in graph.constants]
     for node in of_weights:
         weight, scale = map(graph.values, node.input[:2])
-        steps = np.rint(weight / scale.reshape(-1, *[1] * (weight.ndim - 1))).clip(-127, 127)
-        constant(name := node.output[0], (steps + _WEIGHT_ZERO).astype(np.uint8))
-        zeros = constant(f"{name}_zero", np.full(scale.shape, _WEIGHT_ZERO, np.uint8))
-        for reader in graph.readers[name]:
-            reader.input[2] = zeros
+        steps = np.rint(weight / scale.reshape(-1, *[1] * (weight.ndim - 1)))
+        constant(node.output[0], steps.clip(-127, 127).astype(np.int8))
 
     of_biases = []
     for layer in (each for each in graph.int8_layers() if len(each.input) == 3):

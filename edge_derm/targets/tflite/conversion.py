@@ -8,7 +8,7 @@ those. This leans on internals of torch and litert-torch, hence their bounds in 
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from edge_derm import progress
@@ -51,7 +51,18 @@ def _traced_with_marks(simulation: Simulation, example: Tensor) -> nn.Module:
         return operators.dequantize_per_tensor(operators.quantize_per_tensor(x, *whole), *whole)
 
     with simulation.marked(mark), torch.no_grad():
-        return make_fx(_Deployed(simulation.network), pre_dispatch=True)(example)
+        traced = make_fx(_Deployed(simulation.network), pre_dispatch=True)(example)
+    _give_each_reader_its_own_input(traced)
+    return traced
+
+
+def _give_each_reader_its_own_input(traced: fx.GraphModule) -> None:
+    """In a large graph, litert-torch mixes up the layout of an input that two operators read."""
+    image = next(node for node in traced.graph.nodes if "dequantize_per_tensor" in node.name)
+    for reader in list(image.users)[1:]:
+        with traced.graph.inserting_before(reader):
+            reader.replace_input_with(image, traced.graph.node_copy(image))
+    traced.recompile()
 
 
 def convert(classifier: Classifier, simulation: Simulation | None) -> bytes:
