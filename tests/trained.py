@@ -15,5 +15,6 @@ def train_small(model, data, out):
     # Without batch norms, or when very deep, a network needs a gentler start.
     gentle = model in ("alexnet", "hybrid", "hybrid-unmasked", "inception-v3")
     recipe.write_text(f"[recipe]\nfrom_scratch_factor = {0.6 if gentle else 2.5}", encoding="utf-8")
-    options = {"size": SMALL_SIZES[model], "epochs": 4, "batch_size": 16, "recipe": recipe}
+    epochs = 12 if model == "mobilenetv2" else 4  # It is slow to start.
+    options = {"size": SMALL_SIZES[model], "epochs": epochs, "batch_size": 16, "recipe": recipe}
     return edge_derm.train(data, model=model, pretrained=False, out=out, **options)

@@ -9,7 +9,7 @@ import edge_derm
 from edge_derm.models.registry import MODELS
 from tests.trained import SMALL_SIZES
 
-IN_EVERY_RUN = {"mobilenetv2", "ddcnn-f"}
+IN_EVERY_RUN = {"mobilenetv4-small", "ddcnn-f"}
 
 
 @pytest.mark.parametrize(
