@@ -17,6 +17,8 @@ from edge_derm.quantization.tracing import layer_of, source_of
 
 # A channel that is nearly silent in the calibration images may not be so in others.
 _LARGEST_GAIN = 4
+# A batch norm makes every channel count, however faint, as throughout DenseNet.
+_LARGEST_GAIN_BEFORE_A_NORM = 256
 _USUAL_PEAK_QUANTILE = 0.99
 _KEEP_CHANNELS = (torch.relu, torch.max_pool2d, functional.avg_pool2d)
 
@@ -76,6 +78,10 @@ class _Streams:
         ]
 
 
+def _is_norm(layer: nn.Conv2d) -> bool:
+    return layer.weight[0].numel() == 1
+
+
 def _usual_peaks(
     graph: fx.GraphModule, streams: _Streams, batches: Sequence[Tensor]
 ) -> dict[fx.Node, Tensor]:
@@ -104,12 +110,17 @@ def _usual_peaks(
 def equalise_channels(graph: fx.GraphModule, batches: Sequence[Tensor]) -> None:
     streams = _Streams(graph)
     usual, gains = _usual_peaks(graph, streams, batches), dict[fx.Node, Tensor]()
+    mixed = {w for reader, ws in streams.readers.items() if not _is_norm(reader) for w in ws}
     for stream in streams.free():
         peaks = [usual[streams.summed[next(iter(writers))]] for writers in stream]
         highest = max(each.max() for each in peaks)
         for writers, own in zip(stream, peaks, strict=True):
-            # Only half of the way: a reader's weights also share one scale across these channels.
-            gain = torch.where(own > 0, highest / own, 1).sqrt().clamp(max=_LARGEST_GAIN)
+            gain = torch.where(own > 0, highest / own, 1)
+            if mixed.isdisjoint(writers):
+                gain = gain.clamp(max=_LARGEST_GAIN_BEFORE_A_NORM)
+            else:
+                # Only half of the way: a reader's weights also share a scale across these channels.
+                gain = gain.sqrt().clamp(max=_LARGEST_GAIN)
             gains |= dict.fromkeys(writers, gain)
     for writer, gain in gains.items():
         layer: Any = layer_of(writer)

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from timm.models.densenet import DenseBlock
 from torch import nn
 
 from edge_derm.models.classifier import build_classifier
@@ -77,3 +78,17 @@ def test_one_loud_channel_of_a_residual_stream_is_evened_out():
     equalise_channels(graph, [x])
     graph(x)
     assert imbalances[1] < imbalances[0] / 3
+
+
+@torch.no_grad()
+def test_a_faint_channel_that_a_batch_norm_reads_gets_the_whole_range():
+    torch.manual_seed(0)
+    block, x = DenseBlock(2, 4, 1, 4).eval(), torch.randn(16, 3, 8, 8)
+    network = nn.Sequential(nn.Conv2d(3, 4, 1, bias=False), block, nn.BatchNorm2d(12), nn.ReLU())
+    network[0].weight[0] /= 100
+    graph, seen = prepared(network.eval(), 8), []
+    equalise_channels(graph, [x])
+    graph.get_submodule("2").register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    graph(x)
+    peaks = seen[0].abs().amax(dim=(0, 2, 3))
+    assert peaks.max() < 1.2 * peaks.min()
