@@ -13,10 +13,12 @@ import numpy as np
 import torch
 from peers import litert_route, open_interpreter, partitions_of
 from timing import interleaved_medians_ms, print_table
+from torch import nn
 
 from edge_derm.data.cache import derived_stack
 from edge_derm.machine import describe_machine
 from edge_derm.models.classifier import build_classifier
+from edge_derm.models.inputs import as_images
 from edge_derm.models.registry import MODELS, PIPELINE, find_model
 from edge_derm.quantization.pipeline import simulation_for_timing
 from edge_derm.quiet import silenced
@@ -27,10 +29,16 @@ from edge_derm.targets.registry import TARGETS
 def compared(name: str, folder: Path) -> dict[str, object]:
     model, target = find_model(name), TARGETS["tflite-int8"]
     classifier = build_classifier(model, 2, model.size)
-    for weights in classifier.parameters():
-        # A converter would drop a factor of one, or a layer of zeros.
-        weights.data += 0.01 * torch.randn_like(weights)
     noise = np.random.default_rng(0).integers(256, size=(2, model.size, model.size, 3), dtype="u1")
+    with torch.no_grad():
+        # A converter would drop a factor of one or a layer of zeros, and stop at an overflow.
+        classifier.network.head.weight.normal_(std=0.01)
+        for norm in (each for each in classifier.modules() if isinstance(each, nn.BatchNorm2d)):
+            norm.weight.uniform_(0.5, 1)
+            norm.bias.normal_(std=0.1)
+            norm.train().momentum = 1
+        classifier(as_images(noise))
+    classifier.eval()
     with silenced():
         simulation = simulation_for_timing(classifier, target.scheme)
         ours = open_interpreter(tflite.build(classifier, simulation, target))
@@ -48,7 +56,10 @@ def compared(name: str, folder: Path) -> dict[str, object]:
 def main() -> None:
     names = sys.argv[1:] or [name for name in MODELS if name != PIPELINE]
     with tempfile.TemporaryDirectory() as folder:
-        rows = [compared(name, Path(folder)) for name in names]
+        rows = []
+        for name in names:
+            rows.append(compared(name, Path(folder)))
+            print(*rows[-1].values(), file=sys.stderr)
     print(f"Ours / the peer's, on one thread of {describe_machine()}.\n")
     print_table(rows)
 
