@@ -42,7 +42,11 @@ def compared(name: str, folder: Path) -> dict[str, object]:
     with silenced():
         simulation = simulation_for_timing(classifier, target.scheme)
         ours = open_interpreter(tflite.build(classifier, simulation, target))
-        peer = litert_route(classifier, derived_stack(noise, model.size, folder / "pixels"))
+        try:
+            peer = litert_route(classifier, derived_stack(noise, model.size, folder / "pixels"))
+        except ValueError:  # Its quantizer cannot take AlexNet's largest layer.
+            alone = interleaved_medians_ms({"ours": ours.invoke}, 2)["ours"]
+            return {"Model": name, "Pixels": model.size, "ms": f"{alone:.2f} / fails"}
     times = interleaved_medians_ms({"ours": ours.invoke, "peer": peer.invoke}, 4)
     return {
         "Model": name,
