@@ -1,4 +1,4 @@
-# Every target sets up .venv first, if it has to. PYTHON must be 3.11 or newer.
+# Every target sets up .venv first, if it has to. PYTHON must be 3.11 to 3.13.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
