@@ -4,32 +4,44 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 from edge_derm.data.cache import CachedImage, PixelStack, cache_images, stack
-from edge_derm.data.inventory import ImageName, Inventory
+from edge_derm.data.image_names import ImageName
+from edge_derm.data.inventory import Inventory
 from edge_derm.data.samples import Sample
 from edge_derm.errors import UserError
 
 _ENDING = re.compile(r"[ _-](segmentation|mask|lesion|seg|gt)$")
+# Each further folder would double the index.
+_FOLDERS_COMPARED = 6
+
+
+def _keys(name: ImageName, stem: str, count: int) -> list[tuple[str, ...]]:
+    """The stem with each choice of `count` of the name's folders."""
+    folders = sorted(set(name.folders[-_FOLDERS_COMPARED:]))
+    return [(stem, *chosen) for chosen in combinations(folders, count)]
 
 
 def _mask_files(samples: Sequence[Sample], folders: Sequence[Path]) -> list[Path | None]:
-    by_stem: dict[str, list[tuple[Path, ImageName]]] = defaultdict(list)
+    counts, index = range(_FOLDERS_COMPARED, -1, -1), defaultdict(list)
     for inventory in map(Inventory, folders):
         for file in inventory.mask_files:
             name = ImageName.parse(inventory.name_of(file))
-            by_stem[_ENDING.sub("", name.stem)].append((file, name))
+            stem = _ENDING.sub("", name.stem)
+            for key in (key for count in counts for key in _keys(name, stem, count)):
+                index[key].append(file)
 
     def find(image: ImageName) -> Path | None:
         """Among namesakes, such as melanoma/1.png and nevus/1.png, the folders must decide."""
-        fits = defaultdict(list)
-        for file, name in by_stem[image.stem]:
-            fits[len(set(name.folders) & set(image.folders))].append(file)
-        best = fits[max(fits, default=0)]
-        return best[0] if len(best) == 1 else None
+        for count in counts:
+            keys = _keys(image, image.stem, count)
+            if best := [file for key in keys for file in index.get(key, [])[:2]]:
+                return best[0] if len(best) == 1 else None
+        return None
 
     found = [find(ImageName.parse(sample.image)) for sample in samples]
     owners = defaultdict(set)

@@ -2,25 +2,22 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from edge_derm.data.columns import Table, find_table, missing_column
-from edge_derm.data.diagnoses import is_blank, plain
-from edge_derm.data.entries import Entry, Listing, split_named, split_within
+from edge_derm.data.columns import Table, missing_column
+from edge_derm.data.diagnoses import plain
+from edge_derm.data.entries import Listing
 from edge_derm.data.groups import id_key
-from edge_derm.data.id_columns import id_columns, lesion_owners
+from edge_derm.data.id_columns import lesion_owners
 from edge_derm.data.inventory import Inventory
-from edge_derm.data.labels import BadLabel, LabelSource, describe, label_source
+from edge_derm.data.label_columns import LabelSource, label_source
 from edge_derm.data.public_sets import identify
-from edge_derm.data.samples import Findings, Origin, ReadOptions
+from edge_derm.data.samples import Findings, ReadOptions
+from edge_derm.data.sheet_layout import find_table
+from edge_derm.data.table_rows import Rows
 from edge_derm.data.tables import TABLE_SUFFIXES, read_sheets
 from edge_derm.data.tasks import Task
-from edge_derm.data.traits import trait_reader
 from edge_derm.errors import UserError
-
-_SPLIT = r"(data ?)?split( name)?|subset|partition"
-_LICENCES = {"cc 0": "CC0", "cc by": "CC BY 4.0", "cc by nc": "CC BY-NC 4.0"}
 
 
 def _is_candidate(path: Path) -> bool:
@@ -66,104 +63,6 @@ def _add_owners(listing: Listing, owners: list[tuple[str, str]]) -> None:
 
 def _names_present_images(table: Table, inventory: Inventory) -> bool:
     return any(inventory.find(name) for name in table.values(table.image_column))
-
-
-def _split_column(table: Table) -> list[int]:
-    def holds_splits(column: int) -> bool:
-        return len(table.values(column)) > 1 and all(map(split_named, table.values(column)))
-
-    return table.matching(_SPLIT) or list(filter(holds_splits, range(len(table.header))))
-
-
-def _first(cells: list[str], columns: list[int]) -> str:
-    return next((cells[i] for i in columns if not is_blank(cells[i])), "")
-
-
-def row_origin(kind: str, licence: str, usual: Origin) -> Origin:
-    if kind:
-        kinds = {"derm": "dermoscopic", "clin": "clinical", "gene": "generated"}
-        usual = replace(usual, kind=kinds.get(plain(kind)[:4], "unknown"))
-    return replace(usual, licence=_LICENCES.get(plain(licence), licence)) if licence else usual
-
-
-def _add_rows(
-    table: Table,
-    labels: LabelSource | None,
-    listing: Listing,
-    inventory: Inventory,
-    options: ReadOptions,
-    findings: Findings,
-) -> None:
-    public, traits_in = identify(table), trait_reader(table)
-    patients, lesions = id_columns(table, options)
-    splits, copies = _split_column(table), table.matching("image name [12]")
-    kinds, licences = table.matching("image (type|kind)"), table.matching("(copyright )?licen[cs]e")
-    roles = {"groups": patients + lesions + copies, "the split": splits}
-    used = [f"{role} from {table.quoted(columns)}" for role, columns in roles.items() if columns]
-    listing.sources.append(
-        f"{table.name}: {'; '.join([labels.description if labels else 'no labels', *used])}"
-    )
-    implied_split = split_within(table.name) if labels else None
-
-    # Unless the table's folders are here, they are those of the computer that it was written on.
-    by_folder = any(map(inventory.has_folder_of, table.values(table.image_column)))
-
-    for number, cells in table.rows:
-        reference = cells[table.image_column]
-        place = f'{table.name}, row {number}: "{reference}"'
-        paths = inventory.find(reference, by_folder) if reference else []
-        split = split_named(word := _first(cells, splits)) or ""
-        if word and not split:
-            raise UserError(f'{place} has the split "{word}". Use train, val or test.')
-        if len(paths) > 1 and (wanted := split or implied_split):
-            paths = [
-                p
-                for p in paths
-                if wanted in map(split_within, p.parts[len(inventory.root.parts) : -1])
-            ] or paths
-        diagnosis = None
-        if labels:
-            try:
-                diagnosis = labels.read(cells)
-                listing.listed[diagnosis] += 1
-            except BadLabel as bad:
-                findings.add(bad.kind, f"{place} {bad}")
-            if not paths:
-                hint = "" if reference.isascii() else " (if that name is garbled, save as UTF-8)"
-                findings.add("missing", f"{place} has no image under {inventory.root}{hint}")
-            elif len(paths) > 1:
-                findings.add(
-                    "ambiguous",
-                    f"{place} could be {' or '.join(map(inventory.name_of, paths[:3]))}",
-                )
-        for copy in (path for i in copies for path in inventory.find(cells[i])):
-            _entry(listing, inventory, copy).links.append(("copy", cells[copies[0]]))
-        if len(paths) != 1:
-            continue
-
-        entry = _entry(listing, inventory, paths[0])
-        if diagnosis:
-            entry.labels.append((f"{describe(diagnosis)} ({table.name}, row {number})", diagnosis))
-        entry.rejected |= bool(labels and not diagnosis)
-        entry.patient = entry.patient or _first(cells, patients)
-        entry.lesion = entry.lesion or _first(cells, lesions)
-        entry.links += ((table.header[i], cells[i]) for i in patients[1:] if not is_blank(cells[i]))
-        entry.traits = traits_in(cells) | entry.traits
-        usual = public.origin if public and entry.origin == Origin() else entry.origin
-        entry.origin = row_origin(_first(cells, kinds), _first(cells, licences), usual)
-        for earlier, now in ((entry.split, split), (entry.implied_split, implied_split)):
-            if earlier and now and earlier != now:
-                findings.add("leak", f"{place} is listed for both {earlier} and {now}")
-        entry.split, entry.implied_split = (
-            split or entry.split,
-            implied_split or entry.implied_split,
-        )
-
-
-def _entry(listing: Listing, inventory: Inventory, path: Path) -> Entry:
-    if path not in listing.entries:
-        listing.entries[path] = Entry(path, inventory.name_of(path))
-    return listing.entries[path]
 
 
 def _labels(table: Table, task: Task, options: ReadOptions) -> LabelSource | None:
@@ -220,7 +119,7 @@ def read_tables(
     labels_present = any(here and reader for here, (_, reader) in zip(present, tables, strict=True))
     for here, (table, reader) in zip(present, tables, strict=True):
         if here or (reader and not labels_present):
-            _add_rows(table, reader, listing, inventory, options, findings)
+            Rows(table, reader, inventory, options).add_to(listing, findings)
         elif reader:
             findings.add(
                 "unlisted", f"None of the images of {table.name} are under {inventory.root}"
@@ -236,5 +135,5 @@ def read_traits(inventory: Inventory) -> dict[Path, dict[str, str]]:
         with suppress(UserError):
             if _is_relevant(path, inventory, options):
                 for table in _read_file(path, inventory, options)[0]:
-                    _add_rows(table, None, listing, inventory, options, Findings())
+                    Rows(table, None, inventory, options).add_to(listing, Findings())
     return {path: entry.traits for path, entry in listing.entries.items() if entry.traits}
