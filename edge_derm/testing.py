@@ -6,7 +6,8 @@ from typing import Unpack
 
 from edge_derm.data.samples import Reading
 from edge_derm.files import PathLike, Paths
-from edge_derm.metrics.gate import BudgetLike, Verdict, title_of
+from edge_derm.metrics.gate import BudgetLike, Verdict
+from edge_derm.metrics.titles import title_of
 from edge_derm.reports.gate_report import GateReport
 from edge_derm.runs.run_images import ImagesNotFound
 from edge_derm.runtimes.loading import load

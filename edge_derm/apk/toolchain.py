@@ -62,19 +62,24 @@ def joined(class_path: Iterable[Path]) -> str:
     return os.pathsep.join(map(str, class_path))
 
 
-def run(program: Path, *arguments: PathLike) -> str:
-    """All that the program printed. If it fails, the error has the start of that."""
-    command = [os.fspath(part) for part in (program, *arguments)]
+def attempt(command: list[str], timeout_s: float | None = None) -> subprocess.CompletedProcess[str]:
+    """Its `stdout` has all that the program printed."""
     logger.debug("%s", shlex.join(command))
-    done = subprocess.run(
+    return subprocess.run(
         command,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
         errors="replace",
+        timeout=timeout_s,
         check=False,
     )
+
+
+def run(program: Path, *arguments: PathLike) -> str:
+    """All that the program printed. If it fails, the error has the start of that."""
+    done = attempt([os.fspath(part) for part in (program, *arguments)])
     if done.returncode:
         without_traces = re.sub(r"(?m)^\s+at .*\n", "", done.stdout)
         raise UserError(f"{program.name} failed:\n{without_traces.strip()[:3000]}")

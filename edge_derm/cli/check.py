@@ -8,16 +8,13 @@ from edge_derm.cli.messages import working
 from edge_derm.cli.options import (
     BudgetOption,
     JsonFlag,
+    JudgedDataOption,
     RunOption,
     VerboseFlag,
     passed_on,
     reads_data,
 )
 from edge_derm.cli.output import show
-
-JudgedDataOption = Annotated[
-    list[Path] | None, Option(help="Other labelled images, or the run's own where they are now.")
-]
 
 
 @reads_data

@@ -7,7 +7,7 @@ from typer import Exit, Option
 import edge_derm
 from edge_derm.cli.bench import benchmark_lines
 from edge_derm.cli.messages import working
-from edge_derm.cli.options import JsonFlag, VerboseFlag
+from edge_derm.cli.options import JsonFlag, VerboseFlag, passed_on
 from edge_derm.cli.output import show
 from edge_derm.cli.train import training_lines
 
@@ -40,7 +40,8 @@ def demo(
     verbose: VerboseFlag = False,
 ) -> None:
     """Go the whole way on generated lesions: train, export, gate and time."""
+    options = passed_on(locals())
     with working(verbose):
-        result = edge_derm.demo(out=out, lesions=lesions, epochs=epochs, seed=seed)
+        result = edge_derm.demo(**options)
     show(result, as_json, _lines)
     raise Exit(int(result.gate.verdict == "fail"))

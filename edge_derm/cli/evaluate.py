@@ -6,9 +6,15 @@ from typer import Argument, Option
 
 import edge_derm
 from edge_derm.cli.messages import working
-from edge_derm.cli.options import JsonFlag, ModelArgument, RunOption, VerboseFlag, reads_data
+from edge_derm.cli.options import (
+    JsonFlag,
+    ModelArgument,
+    PrevalenceOption,
+    RunOption,
+    VerboseFlag,
+    reads_data,
+)
 from edge_derm.cli.output import scores_table, show, table
-from edge_derm.cli.report import PrevalenceOption
 
 if TYPE_CHECKING:
     from edge_derm.workflows.evaluate import Evaluation

@@ -7,7 +7,8 @@ from typer import Argument, Exit, Option
 import edge_derm
 from edge_derm.cli.messages import working
 from edge_derm.cli.options import BudgetOption, JsonFlag, MovedDataOption, VerboseFlag, passed_on
-from edge_derm.cli.output import SCORE_TITLES, show, table
+from edge_derm.cli.output import show, table
+from edge_derm.metrics.titles import GATED_SCORES, title_of
 from edge_derm.targets.registry import DEFAULT_TARGET, TARGETS
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def _release_lines(release: "Release") -> Iterator[str]:
     if teacher := release.files[0].teacher:
         yield str(teacher)
     yield f"{release.notice}\n"
-    drops = (f"{title} drop" for title in SCORE_TITLES.values())
+    drops = (f"{title_of(name)} drop" for name in GATED_SCORES)
     yield table(
         ["Target", "Verdict", *drops, "Mean |Δp|", "MB", "File"],
         (

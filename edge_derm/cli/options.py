@@ -19,6 +19,16 @@ RunOption = Annotated[
 MovedDataOption = Annotated[
     list[Path] | None, Option(help="Where the run's images are now, if they have moved.")
 ]
+JudgedDataOption = Annotated[
+    list[Path] | None, Option(help="Other labelled images, or the run's own where they are now.")
+]
+PrevalenceOption = Annotated[
+    list[str] | None,
+    Option(
+        metavar="SHARE",
+        help="Add predictive values at this prevalence, such as 0.02 or 2%. Can be repeated.",
+    ),
+]
 BudgetOption = Annotated[
     str | None,
     Option(

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
 
+from edge_derm.metrics.titles import GATED_SCORES, title_of
+
 if TYPE_CHECKING:
     from edge_derm.metrics.scores import Scores
 
 T = TypeVar("T")
-
-SCORE_TITLES = {"auc": "AUC", "sensitivity": "Sensitivity", "specificity": "Specificity"}
 
 
 def _plain_value(value: Any) -> Any:
@@ -48,5 +48,5 @@ def with_interval(scores: "Scores", name: str) -> str:
 
 
 def scores_table(scores: "Scores", title: str) -> str:
-    rows = [(heading, with_interval(scores, name)) for name, heading in SCORE_TITLES.items()]
+    rows = [(title_of(name), with_interval(scores, name)) for name in GATED_SCORES]
     return table(["", f"{title} (95% interval)"], rows)

@@ -4,21 +4,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import edge_derm
-from edge_derm.cli.check import JudgedDataOption
 from edge_derm.cli.messages import working
-from edge_derm.cli.options import BudgetOption, JsonFlag, VerboseFlag, reads_data
+from edge_derm.cli.options import (
+    BudgetOption,
+    JsonFlag,
+    JudgedDataOption,
+    PrevalenceOption,
+    VerboseFlag,
+    passed_on,
+    reads_data,
+)
 from edge_derm.cli.output import show
 
 if TYPE_CHECKING:
     from edge_derm.workflows.report import Report
-
-PrevalenceOption = Annotated[
-    list[str] | None,
-    Option(
-        metavar="SHARE",
-        help="Add predictive values at this prevalence, such as 0.02 or 2%. Can be repeated.",
-    ),
-]
 
 
 def _lines(result: "Report") -> list[str]:
@@ -50,15 +49,7 @@ def report(
     **reading: Any,
 ) -> None:
     """Write a page of evidence about a run and its exported files, and a model card."""
+    options = passed_on(locals())
     with working(verbose):
-        result = edge_derm.report(
-            run,
-            out=out,
-            file=file,
-            data=data,
-            prevalence=prevalence,
-            budget=budget,
-            images=not no_images,
-            **reading,
-        )
+        result = edge_derm.report(images=not options.pop("no_images"), **options)
     show(result, as_json, _lines)

@@ -14,12 +14,12 @@ from edge_derm.cli.options import (
     passed_on,
     reads_data,
 )
-from edge_derm.cli.output import SCORE_TITLES, show, table
+from edge_derm.cli.output import show, table
+from edge_derm.metrics.titles import title_of
 
 if TYPE_CHECKING:
-    from edge_derm.workflows.reproduce import Reproduction, Result, Row
-
-_TITLES = SCORE_TITLES | {"accuracy": "Accuracy", "precision": "Precision", "f1": "F1"}
+    from edge_derm.workflows.paper_runs import Result
+    from edge_derm.workflows.reproduce import Reproduction, Row
 
 
 def _estimate(result: "Result", metric: str) -> str:
@@ -31,7 +31,7 @@ def _row_lines(row: "Row") -> Iterator[str]:
     results = (row.paper_protocol, row.no_leak)
     yield f"{row.name}: {row.model} at {row.size} pixels, weights: {row.weights}"
     rows = [
-        [_TITLES[name], f"{claim:.3f}" if claim else "-", *(_estimate(r, name) for r in results)]
+        [title_of(name), f"{claim:.3f}" if claim else "-", *(_estimate(r, name) for r in results)]
         for name, claim in vars(row.claim).items()
     ]
     rows.append(

@@ -25,6 +25,11 @@ class Dataset:
     contents: Contents
     findings: Findings
 
+    def in_order_of_content(self) -> tuple[list[Sample], PixelStack]:
+        """For training, so that names and row order do not change the model."""
+        order = sorted(range(len(self.samples)), key=lambda row: self.samples[row].sha256)
+        return [self.samples[row] for row in order], self.pixels.subset(order)
+
 
 def _group(samples: list[Sample], findings: Findings) -> tuple[list[Sample], set[int]]:
     """Name each sample's group. Also gives the copies whose labels contradict each other."""

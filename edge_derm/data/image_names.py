@@ -11,6 +11,9 @@ from pathlib import Path
 
 from edge_derm.images import DICOM_SUFFIXES, IMAGE_SUFFIXES
 
+Place = str | tuple[str, ...]
+"""A folder anywhere on the way to an image, or the last folders on that way."""
+
 
 @dataclass(frozen=True)
 class ImageName:
@@ -47,9 +50,8 @@ class Namesakes:
         self._answers: dict[object, list[Path]] = {}
 
     @cached_property
-    def _by_place(self) -> dict[str | tuple[str, ...], list[Path]]:
-        """By each folder that they are anywhere in, and by their `parents`."""
-        places = defaultdict(list)
+    def _by_place(self) -> dict[Place, list[Path]]:
+        places: dict[Place, list[Path]] = defaultdict(list)
         for image, name in self.names.items():
             for place in {*name.folders, *name.parents}:
                 places[place].append(image)
@@ -58,7 +60,7 @@ class Namesakes:
     def meant_by(self, wanted: ImageName, by_folder: bool) -> list[Path]:
         if len(self.names) == 1 and not by_folder:
             return list(self.names)
-        place: str | tuple[str, ...] = next(p for p in wanted.parents if p in self._by_place)
+        place: Place = next(p for p in wanted.parents if p in self._by_place)
         if by_folder and not place and wanted.folders not in ((), (".",)):
             place = wanted.folders[-1]
         question = place, bool(place) and place == wanted.folders, wanted.suffix
@@ -66,7 +68,7 @@ class Namesakes:
             self._answers[question] = self._best(*question) if place in self._by_place else []
         return self._answers[question]
 
-    def _best(self, place: str | tuple[str, ...], is_whole_path: bool, suffix: str) -> list[Path]:
+    def _best(self, place: Place, is_whole_path: bool, suffix: str) -> list[Path]:
         def fit(image: Path) -> tuple[bool, bool, bool]:
             name = self.names[image]
             is_there = is_whole_path and name.folders == place

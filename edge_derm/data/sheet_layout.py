@@ -132,8 +132,8 @@ def find_table(sheet: Sheet, inventory: Inventory, image_column: str | None) -> 
         if any(cells[header_width:]):
             raise UserError(
                 f"{sheet.name}, row {number} has more cells than the header, so they may have "
-                "slipped.\n"
-                "Put quotes around text that holds the delimiter, or give every column a header."
+                "slipped.\nPut quotes around text that holds the delimiter, or give every column a "
+                "header."
             )
         if at is None or any(character.isdigit() for character in cells[column]):
             return True

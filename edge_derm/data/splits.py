@@ -96,8 +96,7 @@ def check_enough(samples: Sequence[Sample], task: Task, findings: Findings) -> N
             findings.add(
                 "too_few",
                 f"Too few images to split: the {len(side)} {name} images come from {count} "
-                "different "
-                f"patients or lesions, and at least {FEWEST_GROUPS} are needed",
+                f"different patients or lesions, and at least {FEWEST_GROUPS} are needed",
             )
         elif empty := [split for split in SPLITS if all(sample.split != split for sample in side)]:
             findings.add("too_few", f"The {empty[0]} split has no {name} images. Give it some")

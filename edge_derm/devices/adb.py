@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge_derm.apk.installation import ways_out
-from edge_derm.apk.toolchain import find_adb
+from edge_derm.apk.toolchain import attempt, find_adb
 from edge_derm.devices.device import DeviceLost, took_too_long
 from edge_derm.devices.parsers.android import parse_devices
 from edge_derm.devices.parsers.logs import excerpt
@@ -33,18 +33,8 @@ class Adb:
         return [str(self.program), *(["-s", self.serial] if self.serial else []), *arguments]
 
     def _run(self, arguments: tuple[str, ...], step: str) -> tuple[int, str]:
-        logger.debug("%s", shlex.join(self.command(*arguments)))
         try:
-            done = subprocess.run(
-                self.command(*arguments),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                encoding="utf-8",
-                errors="replace",
-                timeout=self.timeout_s,
-                check=False,
-            )
+            done = attempt(self.command(*arguments), self.timeout_s)
         except subprocess.TimeoutExpired:
             # What hangs on the phone would spoil every later timing, and only leaving stops it.
             raise DeviceLost(took_too_long(f"On the phone, {step}", self.timeout_s)) from None

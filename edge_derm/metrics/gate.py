@@ -11,6 +11,7 @@ from edge_derm.errors import UserError, require_between, unknown_name
 from edge_derm.metrics.auc import Auc, Booleans, Floats, Integers
 from edge_derm.metrics.proportions import ONE_SIDED_95, design_effect, tango_bounds
 from edge_derm.metrics.scores import Scores, Truth, score
+from edge_derm.metrics.titles import title_of
 
 # A pass needs every upper bound within this many times its budget.
 BOUND_ALLOWANCE = 2.5
@@ -140,10 +141,6 @@ def proportion_drop(fp32_right: Booleans, right: Booleans, groups: Integers, bud
     return _drop(
         float(change.mean()), lambda m: tango_bounds(*(effective * m).tolist()), budget, len(change)
     )
-
-
-def title_of(score_name: str) -> str:
-    return "AUC" if score_name == "auc" else score_name.capitalize()
 
 
 def _explain(name: str, drop: Drop, positive_class: str) -> str:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from edge_derm.errors import UserError
+from edge_derm.metrics.auc import Floats
 from edge_derm.models.inputs import CENTRE_BYTE, USUAL_SPREAD, renormalisation
 from edge_derm.models.registry import ModelSpec
 
@@ -27,6 +28,10 @@ class Network(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         logits: Tensor = self.head(self.backbone(x))
         return logits
+
+
+def as_probabilities(logits: Tensor) -> Floats:
+    return logits.cpu().double().softmax(dim=1).numpy()
 
 
 def blank_head(features: int, classes: int) -> nn.Linear:

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from edge_derm.images import Pixels
 
 # All channels are centred on this byte and share one scale. Normalisation is then no more than
-# the scale and zero point of the input tensor: it adds no rounding error,
-# and the first convolution's zero padding means the same in PyTorch and in the file.
+# the scale and zero point of the input tensor: it adds no rounding error, and the first
+# convolution's zero padding means the same in PyTorch and in the file.
 CENTRE_BYTE = 128
 USUAL_SPREAD = 0.226
 """The mean of ImageNet's three standard deviations."""

@@ -14,7 +14,7 @@ from torch import Tensor
 from edge_derm.data.cache import PixelStack
 from edge_derm.data.samples import Sample
 from edge_derm.metrics.auc import Floats
-from edge_derm.models.classifier import Classifier
+from edge_derm.models.classifier import Classifier, as_probabilities
 from edge_derm.models.inputs import as_images
 from edge_derm.quantization.equalisation import equalise_channels
 from edge_derm.quantization.preparation import prepared
@@ -156,7 +156,7 @@ class Quantization:
         batches = self._images.validation.batches(self.effort.qat_batch_size)
         with recycled_memory():
             logits = [network(self._classifier.normalise(as_images(batch))) for batch in batches]
-        return torch.cat(logits).double().softmax(dim=1).numpy()
+        return as_probabilities(torch.cat(logits))
 
     def errors_by_layer(self) -> dict[str, float]:
         batches = self._batches[: len(self._batches) // 2 + 1]

@@ -17,36 +17,17 @@ Layer = TypeVar("Layer", nn.Conv2d, nn.Linear)
 
 _TRACED_BATCH = 2
 # NNCF knows these by torch's names only. Their arguments are those of the ATen operators.
+_IN_TORCH = (
+    *("add", "mul", "cat", "mean", "relu", "sigmoid", "max_pool2d"),
+    *("flatten", "permute", "transpose", "reshape"),
+)
+_IN_FUNCTIONAL = (
+    *("adaptive_avg_pool2d", "avg_pool2d", "interpolate", "pad"),
+    *("hardtanh", "hardswish", "hardsigmoid", "silu"),
+)
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{
-        name: getattr(torch, name)
-        for name in [
-            "add",
-            "mul",
-            "cat",
-            "mean",
-            "relu",
-            "sigmoid",
-            "flatten",
-            "permute",
-            "transpose",
-            "reshape",
-        ]
-    },
-    **{
-        name: getattr(functional, name)
-        for name in [
-            "adaptive_avg_pool2d",
-            "avg_pool2d",
-            "hardtanh",
-            "hardswish",
-            "hardsigmoid",
-            "silu",
-            "pad",
-        ]
-    },
-    "interpolate": functional.interpolate,
-    "max_pool2d": torch.max_pool2d,
+    **{name: getattr(torch, name) for name in _IN_TORCH},
+    **{name: getattr(functional, name) for name in _IN_FUNCTIONAL},
     "view": torch.reshape,
 }
 _PASSING = frozenset({"dropout", "feature_dropout", "contiguous", "clone", "detach", "alias"})

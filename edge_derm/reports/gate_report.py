@@ -7,7 +7,8 @@ from pathlib import Path
 from tabulate import tabulate
 
 from edge_derm.metadata import TeacherRecord
-from edge_derm.metrics.gate import Comparison, title_of
+from edge_derm.metrics.gate import Comparison
+from edge_derm.metrics.titles import title_of
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge_derm.models.backbones import pretrained_parts
-from edge_derm.models.classifier import Classifier, Network, blank_head
+from edge_derm.models.classifier import Classifier, Network, as_probabilities, blank_head
 from edge_derm.training.augmentation import augment
 from edge_derm.training.examples import (
     Examples,
@@ -54,7 +54,7 @@ def score_logits(logits: Tensor, examples: Examples, monitor: str = "auc") -> fl
         return float((logits.argmax(dim=1) == labels).double().mean())
     if monitor == "loss":
         return -float(functional.cross_entropy(logits, labels))
-    return examples.truth.auc(logits.double().softmax(dim=1).numpy()).value
+    return examples.truth.auc(as_probabilities(logits)).value
 
 
 class Supervised(Lesson):

@@ -173,8 +173,7 @@ def unseen_images(
     if left_out:
         logger.info(
             "Left out %d images that share a picture, or a patient or lesion id, with those that "
-            "the run "
-            "trained or was tuned on.",
+            "the run trained or was tuned on.",
             left_out,
         )
 

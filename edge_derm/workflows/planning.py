@@ -1,8 +1,8 @@
-"""From the options of `train` to a job: defaults, contradictions, and where the weights start."""
+"""From the options of `train` to a plan: defaults, what is possible, and where weights start."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,73 +15,13 @@ from edge_derm.runs.folder import Run, open_run
 from edge_derm.runs.record import DataRecord, Parent, Plan
 from edge_derm.training.experiment import Experiment
 from edge_derm.training.recipe import Recipe
-from edge_derm.workflows.own_model import OwnModel
+from edge_derm.workflows.settings import Settings
 
 if TYPE_CHECKING:
     from edge_derm.models.classifier import Classifier
 
 _HAS_UNET = "hybrid"
-
-
-@dataclass(frozen=True)
-class Settings:
-    """None is what the user left to the recipe, the parent run or the defaults."""
-
-    model: str | None = None
-    size: int | None = None
-    head: str | None = None
-    task: str | None = None
-    epochs: int | None = None
-    batch_size: int | None = None
-    sensitivity: float | None = None
-    seed: int | None = None
-    folds: int | None = None
-    search: int | None = None
-    pretrained: bool = True
-    weights: Sequence[Path] = ()
-    from_run: Path | None = None
-    segmenter: Path | None = None
-    own: OwnModel | None = None
-    unseen: bool = False
-
-    def __post_init__(self) -> None:
-        limits = {
-            "size": (32, 1024),
-            "epochs": (0, 100_000),
-            "batch_size": (2, 65_536),
-            "sensitivity": (0.01, 1),
-            "seed": (0, 2**32 - 1),
-            "folds": (2, 20),
-            "search": (1, 10_000),
-        }
-        for name, (lowest, highest) in limits.items():
-            if (value := getattr(self, name)) is not None:
-                require_between(f"--{name.replace('_', '-')}", value, lowest, highest)
-        starts = {"--weights": self.weights, "--no-pretrained": not self.pretrained}
-        given = [flag for flag, value in (starts | {"--from": self.from_run}).items() if value]
-        if len(given) > 1:
-            raise UserError(f"{' and '.join(given)} contradict each other. Give one of them.")
-
-    def require_same_as(self, plan: Plan, folder: Path, recipe: Experiment | None) -> None:
-        parents = {parent.id for parent in plan.parents}
-        if (recipe and recipe.digest != plan.recipe_digest) or any(
-            open_run(path).record.id not in parents
-            for path in (self.from_run, self.segmenter)
-            if path
-        ):
-            raise UserError(
-                f"{folder} was started with another --recipe, --from or --segmenter.\n"
-                "Leave the option out, or train a new run."
-            )
-        planned = dict(plan) | plan.recipe
-        planned |= {"sensitivity": plan.target_sensitivity, "search": plan.trials}
-        given = vars(self) | {"pretrained": None if self.pretrained else False}
-        for name in sorted(given.keys() & planned.keys()):
-            if given[name] not in (None, planned[name]):
-                raise UserError(
-                    f"{folder} was started with {name} {planned[name]}, and cannot go on with "
-                    f"{given[name]}.\nLeave the option out, or train a new run."
-                )
+_USUAL_SENSITIVITY = 0.9
 
 
 def _open_parent(path: Path | None) -> Run | None:
@@ -115,10 +55,10 @@ class Design:
             or self.model.size
         )
         self.head: str = chosen("head") or self.model.heads[0]
-        self.may_have_seen_the_data = not settings.unseen and bool(
-            settings.own or (parent and parent.normalisation)
-        )
-        """For a model that was trained elsewhere, or that comes from one."""
+        parents_own = parent.normalisation if parent else None
+        self._normalisation = settings.own.scaling if settings.own else parents_own
+        """Only of a model that was trained elsewhere, or that comes from one."""
+        self.may_have_seen_the_data = bool(self._normalisation) and not settings.unseen
         self.recipe = self._recipe(experiment.recipe)
         self._require_possible()
         runs = filter(None, [self._parent, self._segmenter])
@@ -167,7 +107,7 @@ class Design:
                 "--epochs 0 trains nothing, so it needs a trained model: --from RUN, or --weights "
                 "FILE with --classes, --mean and --std."
             )
-        if settings.unseen and not (settings.own or (parent and parent.normalisation)):
+        if settings.unseen and not self._normalisation:
             raise UserError("--unseen is for a model that was trained elsewhere. Leave it out.")
         head = parent.head if parent else model.heads[0]
         if not self.recipe.epochs and (settings.search or head != self.head):
@@ -194,27 +134,22 @@ class Design:
         if settings.own:
             settings.own.require_classes(classes, self.task)
         inherited = self.inherited(samples)
+        from_imagenet = settings.pretrained and bool(self.model.backbones)
+        usual_sensitivity = parent.target_sensitivity if parent else _USUAL_SENSITIVITY
         sources = (("start", self._parent), ("segmenter", self._segmenter))
         return Plan(
             model=self.model.name,
             backbone=parent.backbone if parent else self.model.backbone,
-            pretrained=parent.pretrained
-            if parent
-            else settings.pretrained and bool(self.model.backbones),
+            pretrained=parent.pretrained if parent else from_imagenet,
             head=self.head,
             task=self.task.name,
             classes=classes,
             positive_class=self.task.positive_class,
             size=self.size,
             seed=settings.seed or 0,
-            target_sensitivity=settings.sensitivity
-            or (parent.target_sensitivity if parent else 0.9),
+            target_sensitivity=settings.sensitivity or usual_sensitivity,
             recipe=asdict(self.recipe),
-            normalisation=settings.own.scaling
-            if settings.own
-            else parent.normalisation
-            if parent
-            else None,
+            normalisation=self._normalisation,
             trains_unet=self.model.name == _HAS_UNET and not (parent or self._segmenter),
             folds=settings.folds or 0,
             trials=settings.search or 0,

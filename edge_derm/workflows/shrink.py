@@ -15,6 +15,7 @@ from edge_derm.errors import UserError, require_between
 from edge_derm.files import PathLike, Paths, as_paths, only_writer, write_whole
 from edge_derm.metadata import TeacherRecord
 from edge_derm.metrics.gate import Budget, compare
+from edge_derm.models.classifier import as_probabilities
 from edge_derm.reports.plots import accuracy_against_latency
 from edge_derm.runs import folder as runs
 from edge_derm.targets.registry import DEFAULT_TARGET, find_target
@@ -65,7 +66,7 @@ def _against_the_teacher(
     plan, teacher = school.plan(student), school.teacher
     test = school.examples(plan).of("test")
     logits = school.teachers_logits("test"), logits_of(outcome.classifier, plan, test, school.team)
-    theirs, ours = (each.double().softmax(dim=1).numpy() for each in logits)
+    theirs, ours = map(as_probabilities, logits)
     result = compare(
         theirs,
         ours,

@@ -20,7 +20,8 @@ from edge_derm.runs.split_file import read_split
 from edge_derm.training.experiment import Experiment, read_experiment
 from edge_derm.training.job import Job, is_follower
 from edge_derm.workflows.own_model import Listed, OwnModel, require_stated_splits
-from edge_derm.workflows.planning import Design, Settings
+from edge_derm.workflows.planning import Design
+from edge_derm.workflows.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -131,8 +132,7 @@ def _warn_of_an_uncertain_threshold(run: runs.Run) -> None:
     if len(cases) < _FEW_POSITIVE_GROUPS:
         logger.warning(
             "The threshold rests on few %s cases (%d images): the true sensitivity may be "
-            "anywhere from "
-            "%.2f to %.2f.%s",
+            "anywhere from %.2f to %.2f.%s",
             record.positive_class,
             record.validation.positives,
             *record.validation.sensitivity_interval,
@@ -174,15 +174,13 @@ def _new_job(folder: Path | None, data: list[Path], options: ReadOptions, design
         require_stated_splits(dataset)
     check_enough(dataset.samples, design.task, dataset.findings)
     require_usable(dataset, options.skip_bad, splits_matter=True)
-    # In the order of their content, so that names and row order do not change the model.
-    order = sorted(range(len(dataset.samples)), key=lambda row: dataset.samples[row].sha256)
-    samples = [dataset.samples[row] for row in order]
+    samples, pixels = dataset.in_order_of_content()
     plan = design.plan(samples, dataset)
     return Job(
         folder or runs.new_run_path(plan.model),
         plan,
         samples,
         design.inherited(samples),
-        dataset.pixels.subset(order),
+        pixels,
         partial(design.start, plan),
     )

@@ -14,7 +14,8 @@ from edge_derm.training.experiment import read_experiment
 from edge_derm.training.optimisers import rate_factor
 from edge_derm.training.recipe import Recipe
 from edge_derm.training.search import Range, Search, run_search
-from edge_derm.workflows.planning import Design, Settings
+from edge_derm.workflows.planning import Design
+from edge_derm.workflows.settings import Settings
 
 PAPERS = ["ddcnn-f", "hybrid", "iomt-cnn", "skinnetx", "xception"]
 

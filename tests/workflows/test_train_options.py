@@ -24,7 +24,8 @@ from edge_derm.training.examples import Examples
 from edge_derm.training.experiment import read_experiment
 from edge_derm.training.folds import deal_folds
 from edge_derm.training.team import alone
-from edge_derm.workflows.planning import Design, Settings
+from edge_derm.workflows.planning import Design
+from edge_derm.workflows.settings import Settings
 
 TINY = {"model": "timm/test_resnet", "size": 32, "pretrained": False, "batch_size": 16}
 

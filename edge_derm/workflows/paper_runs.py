@@ -1,0 +1,157 @@
+"""The two runs of one of a paper's comparisons: their folders, training, scores and time."""
+
+import hashlib
+import json
+import logging
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
+from functools import cache, partial
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from edge_derm.data.dataset import Dataset
+from edge_derm.data.samples import rows_in
+from edge_derm.errors import UserError
+from edge_derm.files import write_whole
+from edge_derm.metrics.paper_metrics import Estimate, paper_metrics
+from edge_derm.models.classifier import as_probabilities, build_classifier
+from edge_derm.models.pretrained import pretrained_weights
+from edge_derm.models.registry import ModelSpec
+from edge_derm.runs import folder as runs
+from edge_derm.runs.record import Segmentation
+from edge_derm.training.examples import Examples
+from edge_derm.training.experiment import Comparison
+from edge_derm.training.job import Job
+from edge_derm.training.pace import seconds_per_image
+from edge_derm.training.protocols import Sampler
+from edge_derm.training.stages import logits_of
+from edge_derm.training.team import Team
+from edge_derm.training.work import examples_of, work_on
+from edge_derm.workflows.planning import Design
+
+logger = logging.getLogger(__name__)
+
+SHARED = "checkpoints"
+_RESULT = "paper-metrics.json"
+
+
+@dataclass(frozen=True)
+class Result:
+    run: Path
+    metrics: dict[str, Estimate | None]
+    training_images: int
+    test_images: int
+    epochs: int
+    segmentation: Segmentation | None
+    hardware: str
+
+
+def digest_of(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, default=str).encode("utf-8")).hexdigest()[:10]
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One comparison's two runs."""
+
+    comparison: Comparison
+    design: Design
+    dataset: Dataset
+    sampler: Sampler
+    leak: str
+    claim_data: str
+    weights: str
+
+    def folder(self, parent: Path, leaks: bool) -> Path:
+        name = re.sub(r"\W+", "-", self.comparison.name.lower()).strip("-")
+        return parent / f"{name}-{'paper-protocol' if leaks else 'no-leak'}"
+
+    @property
+    def training(self) -> str:
+        """Equal for comparisons that differ only in what is fitted last, which share the rest."""
+        design, recipe = self.design, asdict(self.design.recipe) | {"f_flag": None}
+        return digest_of(design.model, design.task.name, design.size, recipe, self.sampler.protocol)
+
+    def result(self, parent: Path, leaks: bool, team: Team) -> Result:
+        folder, saved = self.folder(parent, leaks), TypeAdapter(Result)
+        if not (folder / _RESULT).exists():
+            with tempfile.TemporaryDirectory() as scratch:
+                examples = (
+                    self.sampler.as_in_the_paper(
+                        self.design.recipe.augmentation, Path(scratch, "p")
+                    )
+                    if leaks
+                    else self.sampler.without_leak()
+                )
+                shared = parent / SHARED / f"{self.training}{int(leaks)}.safetensors"
+                run = self._trained(folder, examples, leaks, shared, team)
+                write_whole(folder / _RESULT, saved.dump_json(_tested(run, examples, team)))
+        try:
+            return replace(saved.validate_json((folder / _RESULT).read_bytes()), run=folder)
+        except ValueError as error:
+            raise UserError(
+                f"{folder / _RESULT} is damaged. Remove it, and it is made again."
+            ) from error
+
+    def _trained(
+        self, folder: Path, examples: Examples, leaks: bool, shared: Path, team: Team
+    ) -> runs.Run:
+        if (folder / runs.RECORD).exists():
+            return runs.open_run(folder)
+        plan = self.design.plan(examples.samples, self.dataset)
+        plan = plan.model_copy(update={"leak": self.leak if leaks else None})
+        start = None if runs.checkpoints_in(folder) else partial(self.design.start, plan)
+        job = Job(folder, plan, list(examples.samples), [], examples.pixels, start, shared)
+        return work_on(job, team)
+
+
+def _tested(run: runs.Run, examples: Examples, team: Team) -> Result:
+    test, record = examples.of("test"), run.record
+    probabilities = as_probabilities(logits_of(run.classifier(), record, test, team))
+    return Result(
+        run=Path(),
+        metrics=paper_metrics(probabilities, test.truth),
+        training_images=record.data.images["train"],
+        test_images=len(test),
+        epochs=len(json.loads((run.path / runs.HISTORY).read_bytes())),
+        segmentation=record.segmentation,
+        hardware=record.hardware,
+    )
+
+
+def check_and_estimate(pairs: Sequence[Pair], folder: Path, team: Team) -> None:
+    """Missing weights or masks are told now, and not after hours."""
+
+    @cache
+    def pace(model: ModelSpec, size: int) -> float:
+        return seconds_per_image(build_classifier(model, 2, size), team)
+
+    seconds = {}
+    for pair in pairs:
+        left = [
+            leaks for leaks in (True, False) if not (pair.folder(folder, leaks) / _RESULT).exists()
+        ]
+        design, examples = pair.design, pair.sampler.without_leak()
+        if left:
+            plan = design.plan(examples.samples, pair.dataset)
+            examples_of(Job(folder, plan, list(examples.samples), [], examples.pixels))
+        if left and pair.weights == "ImageNet":
+            pretrained_weights(design.model, ())
+        # Scoring an image takes about half as long as training on it.
+        images = max(len(rows_in("train", examples.samples)), 8 * design.recipe.batch_size)
+        images += len(rows_in("val", examples.samples)) // 2
+        for leaks in left:
+            seconds[pair.training, leaks] = (
+                design.recipe.epochs * images * pace(design.model, design.size)
+            )
+    if seconds:
+        logger.info(
+            "%d trainings will take about %s, or less where they stop early. After Ctrl-C, the "
+            "same command goes on from there.",
+            len(seconds),
+            timedelta(seconds=round(sum(seconds.values()))),
+        )
