@@ -125,7 +125,7 @@ def bench(
     as_json: JsonFlag = False,
     verbose: VerboseFlag = False,
 ) -> None:
-    """Measure latency, memory, size and accuracy: here, on a phone or on a board."""
+    """Measure latency and accuracy here, on a phone or on a board."""
     options = passed_on(locals())
     del options["form"]
     if as_json and form not in (Format.TEXT, Format.JSON):

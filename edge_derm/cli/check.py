@@ -40,8 +40,9 @@ def check(
     verbose: VerboseFlag = False,
     **reading: Any,
 ) -> None:
-    """Compare an exported file with the FP32 model that it came from, or with an older release.
+    """Gate an exported file: did it keep its accuracy?
 
+    It is compared with the FP32 model that it came from, or with an older release.
     Exits with 0 for pass, 1 for fail and 3 for inconclusive.
     """
     options = passed_on(locals())

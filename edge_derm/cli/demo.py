@@ -39,7 +39,7 @@ def demo(
     as_json: JsonFlag = False,
     verbose: VerboseFlag = False,
 ) -> None:
-    """Go the whole way on generated lesions: train, export, gate and time."""
+    """Train, export, gate and time a model on generated lesions."""
     options = passed_on(locals())
     with working(verbose):
         result = edge_derm.demo(**options)

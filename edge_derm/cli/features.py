@@ -30,7 +30,7 @@ def features(
     as_json: JsonFlag = False,
     verbose: VerboseFlag = False,
 ) -> None:
-    """Show the ABCD features and the F flag that ddcnn-f takes from an image."""
+    """Show an image's ABCD features and F flag, as ddcnn-f sees them."""
     with working(verbose):
         result = edge_derm.measure_features(image, out=out, size=size)
     show(result, as_json, _lines)

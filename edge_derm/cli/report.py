@@ -48,7 +48,7 @@ def report(
     verbose: VerboseFlag = False,
     **reading: Any,
 ) -> None:
-    """Write a page of evidence about a run and its exported files, and a model card."""
+    """Write a page of evidence about a run, and a model card."""
     options = passed_on(locals())
     with working(verbose):
         result = edge_derm.report(images=not options.pop("no_images"), **options)

@@ -52,7 +52,7 @@ def _lines(result: "Reproduction") -> Iterator[str]:
     for leak in dict.fromkeys(row.leak for row in rows):
         yield f"Under the paper's protocol, {leak}."
     if result.cut_down:
-        limits = ", ".join(f"--{name} {value}" for name, value in result.cut_down.items())
+        limits = ", ".join(f"{name} {value}" for name, value in result.cut_down.items())
         yield f"These runs are cut down ({limits}), so they are weaker than the paper's."
     yield from result.notes
     yield f"Trained on {' and '.join(dict.fromkeys(row.no_leak.hardware for row in rows))}."
@@ -86,7 +86,7 @@ def reproduce(
     verbose: VerboseFlag = False,
     **reading: Any,
 ) -> None:
-    """Run a paper's comparisons, under its own protocol and with no leak.
+    """Run a paper's comparisons, by its protocol and with no leak.
 
     It says first how long that will take. Run it again to go on after an interruption.
     """

@@ -66,7 +66,7 @@ def shrink(
     as_json: JsonFlag = False,
     verbose: VerboseFlag = False,
 ) -> None:
-    """Distil a run into the fastest phone-size model that keeps its accuracy.
+    """Distil a run into the fastest model that keeps its accuracy.
 
     Run it again to go on after an interruption.
     """

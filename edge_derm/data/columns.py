@@ -12,10 +12,14 @@ from edge_derm.errors import UserError, unknown_name
 @dataclass(frozen=True)
 class Table:
     name: str
-    header: list[str]
-    """In plain words. A table without a header has the column numbers, from "1"."""
+    titles: list[str]
+    """The header as it is written. A table without one has the column numbers, from "1"."""
     rows: list[tuple[int, list[str]]]
     image_column: int
+
+    @cached_property
+    def header(self) -> list[str]:
+        return list(map(plain, self.titles))
 
     @property
     def has_header(self) -> bool:
@@ -37,7 +41,7 @@ class Table:
         return self._values[column]
 
     def quoted(self, columns: Iterable[int]) -> str:
-        return ", ".join(f'"{self.header[column]}"' for column in columns)
+        return ", ".join(f'"{self.titles[column]}"' for column in columns)
 
     def named(self, name: str) -> int | None:
         """The column that the user named, by its header or by its number."""
@@ -53,4 +57,4 @@ def named_column(header: Sequence[str], name: str, table: str) -> int | None:
 
 
 def missing_column(name: str, tables: Sequence[Table]) -> UserError:
-    return unknown_name("column", name, sorted({word for t in tables for word in t.header if word}))
+    return unknown_name("column", name, sorted({name for t in tables for name in t.titles if name}))

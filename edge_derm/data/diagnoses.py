@@ -44,7 +44,7 @@ def _with_kinds(noun: str, kinds: str) -> str:
 
 _WORDINGS: list[tuple[str, Diagnosis]] = [
     (_with_kinds("melanom(as?|e)?", _MELANOMA_KINDS), MELANOMA),
-    ("mel|lentigo maligna|malignant melanocytic proliferations melanoma", MELANOMA),
+    ("mel|ssm|lmm|alm|lentigo maligna|malignant melanocytic proliferations melanoma", MELANOMA),
     ("(non|not|no) ?mel(anomas?)?|others?", NOT_MELANOMA),
     ("benign|healthy|normal|(non|not) ?malignant", BENIGN),
     ("malignant", MALIGNANT),
@@ -61,7 +61,7 @@ _WORDINGS: list[tuple[str, Diagnosis]] = [
     ),
     (
         "bkl|sek|sk|(pigmented )?benign keratos[ei]s( like lesions?)?|seborrho?eic keratos[ei]s|"
-        "solar lentigo|lichenoid keratosis|lichen planus like keratosis",
+        "seb ?k|solar lentigo|lichenoid keratosis|lichen planus like keratosis",
         Diagnosis("benign keratosis", False, False),
     ),
     ("lentigo( nos| simplex)?|ink spot lentigo", Diagnosis("lentigo", False, False)),

@@ -60,7 +60,7 @@ def add_folder_labels(
             coarse = [] if finer and not vocabulary.known(path[depth]) else [path[depth]]
             diagnosis = combine([*finer[::-1], *((name, vocabulary.read(name)) for name in coarse)])
         except BadLabel as bad:
-            findings.add(bad.kind, f"{inventory.root / entry.name} {bad}")
+            findings.add(bad.kind, f"{inventory.root / entry.name} {bad}", bad.label)
             entry.rejected = True
         else:
             entry.labels.append(("/".join(path), diagnosis))

@@ -53,7 +53,8 @@ class Namesakes:
     def _by_place(self) -> dict[Place, list[Path]]:
         places: dict[Place, list[Path]] = defaultdict(list)
         for image, name in self.names.items():
-            for place in {*name.folders, *name.parents}:
+            own: set[Place] = {*name.folders, *name.parents}
+            for place in own:
                 places[place].append(image)
         return places
 

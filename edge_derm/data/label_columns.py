@@ -85,9 +85,8 @@ def _all_of(readers: list[tuple[str, RowReader]]) -> RowReader:
             try:
                 diagnosis = reader(cells)
             except BadLabel as bad:
-                raise BadLabel(
-                    bad.kind, f'{bad}, under "{name}" (--label-column picks one column)'
-                ) from None
+                detail = f'{bad}, under "{name}" (--label-column picks one column)'
+                raise BadLabel(bad.kind, detail, bad.label) from None
             found.append((f"{name}: {describe(diagnosis)}", diagnosis))
         return combine(found)
 

@@ -12,9 +12,9 @@ from edge_derm.errors import UserError
 class BadLabel(Exception):
     """One image has no usable label. `kind` is the kind of problem, and the text its detail."""
 
-    def __init__(self, kind: str, detail: str) -> None:
+    def __init__(self, kind: str, detail: str, label: str = "") -> None:
         super().__init__(detail)
-        self.kind = kind
+        self.kind, self.label = kind, label
 
 
 RowReader = Callable[[Sequence[str]], Diagnosis]
@@ -66,7 +66,8 @@ class Vocabulary:
             raise BadLabel("no_label", f'has no label ("{label}")' if label else "has no label")
         if self._keeps_any_class and "mel" not in plain(label):
             return Diagnosis(plain(label))
-        raise BadLabel("unknown_label", f'has the label "{label}", which edge-derm does not know')
+        detail = f'has the label "{label}", which edge-derm does not know'
+        raise BadLabel("unknown_label", detail, label)
 
 
 def describe(diagnosis: Diagnosis) -> str:

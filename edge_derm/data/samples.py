@@ -1,7 +1,7 @@
 """The values that the data package passes around."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -137,6 +137,7 @@ class Problem:
         return self.blocking and (self.is_about_splits or not skip_bad)
 
 
+_MOST_LABELS_LISTED = 20
 # For each kind of problem: whether it blocks, and the way out.
 _SKIP = "or pass --skip-bad to go on without them."
 _KINDS = {
@@ -171,16 +172,24 @@ class Findings:
 
     def __init__(self) -> None:
         self._cases: dict[str, list[str]] = defaultdict(list)
+        self._unknown_labels: Counter[str] = Counter()
 
-    def add(self, kind: str, case: str) -> None:
+    def add(self, kind: str, case: str, unknown_label: str = "") -> None:
         self._cases[kind].append(case)
+        self._unknown_labels.update(filter(None, [unknown_label]))
+
+    def _all_unknown_labels(self) -> str:
+        commonest = self._unknown_labels.most_common(_MOST_LABELS_LISTED)
+        listed = ", ".join(f'"{label}" ({count:,})' for label, count in commonest)
+        more = " and more" * (len(self._unknown_labels) > _MOST_LABELS_LISTED)
+        return f"The unknown labels are {listed}{more}.\n" if len(commonest) > 1 else ""
 
     def problems(self) -> list[Problem]:
         problems = []
         for kind, (blocking, way_out) in _KINDS.items():
             if cases := self._cases.get(kind):
                 more = f" ({len(cases) - 1:,} more like it)" if len(cases) > 1 else ""
-                problems.append(
-                    Problem(kind, blocking, f"{cases[0]}{more}.\n{way_out}".strip(), cases)
-                )
+                labels = self._all_unknown_labels() if kind == "unknown_label" else ""
+                message = f"{cases[0]}{more}.\n{labels}{way_out}".strip()
+                problems.append(Problem(kind, blocking, message, cases))
         return problems

@@ -119,10 +119,11 @@ def find_table(sheet: Sheet, inventory: Inventory, image_column: str | None) -> 
         return None
     padded = [(number, cells + [""] * (width - len(cells))) for number, cells in sheet.rows]
     if at is None:
-        header, body = [str(i + 1) for i in range(width)], padded
+        titles, body = [str(i + 1) for i in range(width)], padded
     else:
-        header, body = [plain(cell) for cell in padded[at][1]], padded[at + 1 :]
+        titles, body = padded[at][1], padded[at + 1 :]
 
+    header = list(map(plain, titles))
     header_width = width if at is None else len(sheet.rows[at][1])
 
     def is_entry(number: int, cells: list[str]) -> bool:
@@ -144,4 +145,4 @@ def find_table(sheet: Sheet, inventory: Inventory, image_column: str | None) -> 
             )
         return words != header
 
-    return Table(sheet.name, header, [row for row in body if is_entry(*row)], column)
+    return Table(sheet.name, titles, [row for row in body if is_entry(*row)], column)

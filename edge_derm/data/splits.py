@@ -16,16 +16,19 @@ from edge_derm.data.tasks import Task
 
 SHARES = {"train": 0.65, "val": 0.15, "test": 0.20}
 FEWEST_GROUPS = 5
+_LEAST_OF_ITS_GROUPS = 0.8
 
 
 def _deal(weights: Sequence[int], shares: dict[str, float]) -> list[str]:
     """A split for each group in a row, so that each split gets its share of the weight."""
     middles = (np.cumsum(weights) - np.array(weights) / 2) / sum(weights)
     cuts = np.searchsorted(middles, np.cumsum(list(shares.values()))[:-1]).tolist()
+    # Scores rest on groups, so one patient with many photos must not stand for a whole split.
     # Each split gets a group if there are enough, and training gets the first in any case.
+    fewest = [max(1, int(_LEAST_OF_ITS_GROUPS * share * len(weights))) for share in shares.values()]
     for position, cut in enumerate(cuts):
-        earliest = cuts[position - 1] + 1 if position else 1
-        cuts[position] = max(earliest, min(cut, len(weights) - len(cuts) + position))
+        earliest = (cuts[position - 1] if position else 0) + fewest[position]
+        cuts[position] = max(earliest, min(cut, len(weights) - sum(fewest[position + 1 :])))
     return [list(shares)[slot] for slot in np.searchsorted(cuts, range(len(weights)), "right")]
 
 

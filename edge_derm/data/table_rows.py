@@ -13,7 +13,7 @@ from edge_derm.data.label_columns import LabelSource
 from edge_derm.data.labels import BadLabel, describe
 from edge_derm.data.public_sets import identify
 from edge_derm.data.samples import Findings, Origin, ReadOptions
-from edge_derm.data.traits import trait_reader
+from edge_derm.data.traits import TraitReader
 from edge_derm.errors import UserError
 
 _SPLIT = r"(data ?)?split( name)?|subset|partition"
@@ -43,7 +43,7 @@ class Rows:
         self, table: Table, labels: LabelSource | None, inventory: Inventory, options: ReadOptions
     ) -> None:
         self._table, self._labels, self._inventory = table, labels, inventory
-        self._public, self._traits_in = identify(table), trait_reader(table)
+        self._public, self._traits_in = identify(table), TraitReader(table)
         self._patients, self._lesions = id_columns(table, options)
         self._splits, self._copies = _split_column(table), table.matching("image name [12]")
         self._kinds = table.matching("image (type|kind)")
@@ -56,6 +56,7 @@ class Rows:
     def _description(self) -> str:
         table = self._table
         roles = {"groups": self._patients + self._lesions + self._copies, "the split": self._splits}
+        roles |= {name.replace("_", " "): [i] for name, i in self._traits_in.columns.items()}
         used = [f"{role} from {table.quoted(each)}" for role, each in roles.items() if each]
         labels = self._labels.description if self._labels else "no labels"
         return f"{table.name}: {'; '.join([labels, *used])}"
@@ -84,7 +85,7 @@ class Rows:
         try:
             return self._labels.read(cells)
         except BadLabel as bad:
-            findings.add(bad.kind, f"{place} {bad}")
+            findings.add(bad.kind, f"{place} {bad}", bad.label)
             return None
 
     def _add_facts(self, entry: Entry, cells: list[str]) -> None:

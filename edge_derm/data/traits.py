@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import lru_cache
 
 from edge_derm.data.columns import Table
 from edge_derm.data.diagnoses import is_blank, plain
@@ -57,7 +57,10 @@ def _own_words(cell: str) -> str:
 
 # For each trait: its headers, the surest first, and how a cell is read.
 _READERS: dict[str, tuple[Sequence[str], Callable[[str], str]]] = {
-    "sex": ([r"(patient |biological )?sex( at birth| m f)?", r"(patient )?gender( m f)?"], _sex),
+    "sex": (
+        [r"(patient |biological )?sex( at birth| m f)?", r"(patient )?gender( m f)?|m f"],
+        _sex,
+    ),
     "age_band": (
         [r"(patient )?age( approx\w*| (in )?y(ea)?rs| y| at .+)?", r"age (group|band|range)"],
         _age_band,
@@ -91,20 +94,22 @@ def _names_sources(values: set[str], rows: int) -> bool:
     return not is_varied and not any(ImageName.parse(value).suffix for value in values)
 
 
-def trait_reader(table: Table) -> Callable[[Sequence[str]], dict[str, str]]:
-    """A function from a row's cells to the traits that they give, each in one spelling."""
-    columns = {}
-    for trait, (headers, _) in _READERS.items():
-        found = (i for header in headers for i in table.matching(header) if table.values(i))
-        if trait == "source":
-            found = (i for i in found if _names_sources(table.values(i), len(table.rows)))
-        if (column := next(found, None)) is not None:
-            columns[trait] = column
+@lru_cache(maxsize=4096)
+def _value(trait: str, cell: str) -> str:
+    return "" if is_blank(cell) or _NOT_GIVEN.fullmatch(plain(cell)) else _READERS[trait][1](cell)
 
-    @cache
-    def value(trait: str, cell: str) -> str:
-        return (
-            "" if is_blank(cell) or _NOT_GIVEN.fullmatch(plain(cell)) else _READERS[trait][1](cell)
-        )
 
-    return lambda cells: {t: known for t, i in columns.items() if (known := value(t, cells[i]))}
+class TraitReader:
+    """From a row's cells to the traits that they give, each in one spelling."""
+
+    def __init__(self, table: Table) -> None:
+        self.columns: dict[str, int] = {}
+        for trait, (headers, _) in _READERS.items():
+            found = (i for header in headers for i in table.matching(header) if table.values(i))
+            if trait == "source":
+                found = (i for i in found if _names_sources(table.values(i), len(table.rows)))
+            if (column := next(found, None)) is not None:
+                self.columns[trait] = column
+
+    def __call__(self, cells: Sequence[str]) -> dict[str, str]:
+        return {t: known for t, i in self.columns.items() if (known := _value(t, cells[i]))}

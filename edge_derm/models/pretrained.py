@@ -29,14 +29,7 @@ def _downloading(name: str, source: str) -> Iterator[None]:
         ) from error
 
 
-def _from_hub(backbone: str) -> Path:
-    config = timm.get_pretrained_cfg(backbone)
-    if not (config and config.hf_hub_id):
-        raise UserError(
-            f"timm has no pretrained weights for {backbone}.\n"
-            "Pass --weights FILE or --no-pretrained."
-        )
-    repository = config.hf_hub_id
+def _from_hub(backbone: str, repository: str) -> Path:
     # Weights that are already here open no connection, not even to look for newer ones.
     if isinstance(cached := hub.try_to_load_from_cache(repository, _FILE), str):
         return Path(cached)
@@ -46,26 +39,35 @@ def _from_hub(backbone: str) -> Path:
         return Path(hub.hf_hub_download(repository, _FILE))
 
 
-def _from_torchvision(backbone: str) -> Path:
-    from torchvision.models import get_model_weights
-
-    url = get_model_weights(backbone)["DEFAULT"].url
+def _from_address(backbone: str, url: str, sha256_start: str | None = None) -> Path:
     file = Path(torch.hub.get_dir(), "checkpoints", url.rpartition("/")[2])
     if not file.is_file():
         file.parent.mkdir(parents=True, exist_ok=True)
         with _downloading(backbone, url):
-            # The file's name ends in the start of its SHA-256.
-            torch.hub.download_url_to_file(url, str(file), file.stem.rpartition("-")[2], False)
+            torch.hub.download_url_to_file(url, str(file), sha256_start, progress=False)
     return file
+
+
+def _published(backbone: str) -> Path:
+    if backbone == "alexnet":
+        from torchvision.models import get_model_weights
+
+        url = get_model_weights(backbone)["DEFAULT"].url
+        return _from_address(backbone, url, url.removesuffix(".pth").rpartition("-")[2])
+    config = timm.get_pretrained_cfg(backbone)
+    if config and config.hf_hub_id:
+        return _from_hub(backbone, config.hf_hub_id)
+    if config and isinstance(config.url, str) and config.url:  # Xception is not on the hub.
+        return _from_address(backbone, config.url)
+    raise UserError(
+        f"timm has no pretrained weights for {backbone}.\nPass --weights FILE or --no-pretrained."
+    )
 
 
 def pretrained_weights(model: ModelSpec, given: Sequence[Path]) -> list[Path]:
     """One file for each of the model's backbones."""
     if not given:
-        return [
-            _from_torchvision(name) if name == "alexnet" else _from_hub(name)
-            for name in model.backbones
-        ]
+        return list(map(_published, model.backbones))
     if len(given) != len(model.backbones):
         wanted = " and then for ".join(model.backbones)
         raise UserError(

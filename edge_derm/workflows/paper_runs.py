@@ -5,7 +5,8 @@ import json
 import logging
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from functools import cache, partial
@@ -14,7 +15,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from edge_derm.data.dataset import Dataset
-from edge_derm.data.samples import rows_in
+from edge_derm.data.samples import SPLITS, rows_in
 from edge_derm.errors import UserError
 from edge_derm.files import write_whole
 from edge_derm.metrics.paper_metrics import Estimate, paper_metrics
@@ -23,7 +24,7 @@ from edge_derm.models.pretrained import pretrained_weights
 from edge_derm.models.registry import ModelSpec
 from edge_derm.runs import folder as runs
 from edge_derm.runs.record import Segmentation
-from edge_derm.training.examples import Examples
+from edge_derm.training.examples import Examples, count_steps
 from edge_derm.training.experiment import Comparison
 from edge_derm.training.job import Job
 from edge_derm.training.pace import seconds_per_image
@@ -76,9 +77,12 @@ class Pair:
         design, recipe = self.design, asdict(self.design.recipe) | {"f_flag": None}
         return digest_of(design.model, design.task.name, design.size, recipe, self.sampler.protocol)
 
+    def is_done(self, parent: Path, leaks: bool) -> bool:
+        return (self.folder(parent, leaks) / _RESULT).exists()
+
     def result(self, parent: Path, leaks: bool, team: Team) -> Result:
         folder, saved = self.folder(parent, leaks), TypeAdapter(Result)
-        if not (folder / _RESULT).exists():
+        if not self.is_done(parent, leaks):
             with tempfile.TemporaryDirectory() as scratch:
                 examples = (
                     self.sampler.as_in_the_paper(
@@ -123,35 +127,54 @@ def _tested(run: runs.Run, examples: Examples, team: Team) -> Result:
     )
 
 
+@contextmanager
+def _way_out(advice: str) -> Iterator[None]:
+    """In place of one that names options of `train`."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{str(error).splitlines()[0]}\n{advice}") from error
+
+
+def _require_masks_and_weights(pair: Pair, examples: Examples, folder: Path) -> None:
+    model, plan = pair.design.model, pair.design.plan(examples.samples, pair.dataset)
+    with _way_out("Each image's mask is a file such as masks/NAME_segmentation.png."):
+        examples_of(Job(folder, plan, list(examples.samples), [], examples.pixels))
+    if pair.weights == "ImageNet":
+        with _way_out(f"Check the connection, or pass --from-scratch {model.name}."):
+            pretrained_weights(model, ())
+
+
 def check_and_estimate(pairs: Sequence[Pair], folder: Path, team: Team) -> None:
     """Missing weights or masks are told now, and not after hours."""
 
     @cache
-    def pace(model: ModelSpec, size: int) -> float:
-        return seconds_per_image(build_classifier(model, 2, size), team)
+    def costs(model: ModelSpec, size: int) -> tuple[float, int]:
+        """Seconds for each image, and the bytes of the weights."""
+        classifier = build_classifier(model, 2, size)
+        weights = sum(tensor.nbytes for tensor in classifier.state_dict().values())
+        return seconds_per_image(classifier, team), weights
 
-    seconds = {}
+    seconds, size_bytes = dict[tuple[str, bool], float](), 0
     for pair in pairs:
-        left = [
-            leaks for leaks in (True, False) if not (pair.folder(folder, leaks) / _RESULT).exists()
-        ]
+        left = [leaks for leaks in (True, False) if not pair.is_done(folder, leaks)]
+        if not left:
+            continue
         design, examples = pair.design, pair.sampler.without_leak()
-        if left:
-            plan = design.plan(examples.samples, pair.dataset)
-            examples_of(Job(folder, plan, list(examples.samples), [], examples.pixels))
-        if left and pair.weights == "ImageNet":
-            pretrained_weights(design.model, ())
+        _require_masks_and_weights(pair, examples, folder)
+        pace, weights = costs(design.model, design.size)
+        training, validation, test = (len(rows_in(split, examples.samples)) for split in SPLITS)
+        steps = count_steps(training, design.recipe.batch_size, team)
         # Scoring an image takes about half as long as training on it.
-        images = max(len(rows_in("train", examples.samples)), 8 * design.recipe.batch_size)
-        images += len(rows_in("val", examples.samples)) // 2
-        for leaks in left:
-            seconds[pair.training, leaks] = (
-                design.recipe.epochs * images * pace(design.model, design.size)
-            )
+        epoch = steps * design.recipe.batch_size + validation / 2
+        images = design.recipe.epochs * epoch + (validation + test) / 2
+        seconds |= {(pair.training, leaks): images * pace for leaks in left}
+        size_bytes += len(left) * weights
     if seconds:
         logger.info(
-            "%d trainings will take about %s, or less where they stop early. After Ctrl-C, the "
-            "same command goes on from there.",
+            "%d trainings will take about %s, or less where they stop early, and leave %.2f GB. "
+            "After Ctrl-C, the same command goes on from there.",
             len(seconds),
             timedelta(seconds=round(sum(seconds.values()))),
+            size_bytes / 1e9,
         )

@@ -1,6 +1,7 @@
 """`reproduce`: a paper's comparisons, under its own protocol and with no leak."""
 
 import json
+import logging
 import re
 import shutil
 from collections.abc import Sequence
@@ -30,6 +31,9 @@ from edge_derm.workflows.settings import Settings
 # The smallest size that the Inception networks take is 75.
 _QUICK = {"size": 80, "epochs": 1, "images": 90}
 _QUICK_BATCH_SIZE = 8
+_QUICK_NOTE = "--quick only shows that everything runs. Its figures say nothing about the paper."
+logger = logging.getLogger(__name__)
+
 _SETTINGS = "settings.json"
 
 
@@ -145,12 +149,14 @@ def reproduce(
         _claim_folder(folder, json.dumps(settings, indent=1))
         rows = []
         for number, pair in enumerate(pairs):
+            logger.info("Comparison %d of %d: %s.", number + 1, len(pairs), pair.comparison.name)
             rows.append(_row(pair, folder, team))
             if all(later.training != pair.training for later in pairs[number + 1 :]):
                 for file in (folder / SHARED).glob(f"{pair.training}*"):
                     file.unlink()
         shutil.rmtree(folder / SHARED, ignore_errors=True)
-    return Reproduction(name, folder, cut_down, rows, whole.notes, notice_for(dataset.origin.kind))
+    notes = [_QUICK_NOTE] * quick + whole.notes
+    return Reproduction(name, folder, cut_down, rows, notes, notice_for(dataset.origin.kind))
 
 
 def _row(pair: Pair, folder: Path, team: Team) -> Row:

@@ -131,9 +131,10 @@ def _warn_of_an_uncertain_threshold(run: runs.Run) -> None:
     cases = {s.group for s in run.samples if s.split in splits and s.label == record.positive_class}
     if len(cases) < _FEW_POSITIVE_GROUPS:
         logger.warning(
-            "The threshold rests on few %s cases (%d images): the true sensitivity may be "
-            "anywhere from %.2f to %.2f.%s",
+            "The threshold rests on few %s cases (patients or lesions: %d, images: %d): the true "
+            "sensitivity may be anywhere from %.2f to %.2f.%s",
             record.positive_class,
+            len(cases),
             record.validation.positives,
             *record.validation.sensitivity_interval,
             "" if record.folds or record.normalisation else " With --folds 5 it rests on more.",

@@ -219,3 +219,12 @@ def test_an_image_listed_twice_with_different_labels_is_a_conflict(table, labels
 def test_a_mistyped_column_gets_a_suggestion(table, labels_of):
     with pytest.raises(UserError, match='Did you mean "outcome"'):
         labels_of(table("outcome", "melanoma", "nevus"), label_column="outcom")
+
+
+def test_all_unknown_labels_are_named_at_once(tmp_path, read):
+    labels = ["SSM", "Seb K", "wart", "wart", "cyst"]
+    add_pictures(tmp_path, [f"{i}.jpg" for i in range(5)])
+    rows = "".join(f"{i}.jpg,{label}\n" for i, label in enumerate(labels))
+    (tmp_path / "labels.csv").write_text(f"image,dx\n{rows}", encoding="utf-8")
+    with pytest.raises(UserError, match=r'unknown labels are "wart" \(2\), "cyst" \(1\)\.'):
+        read(tmp_path)

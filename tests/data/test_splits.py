@@ -148,3 +148,13 @@ def test_lesions_with_many_pictures_are_as_likely_to_be_tested_as_those_with_one
         samples += [Sample("", "nevus", min(digests), "", "nevus", d, "", ()) for d in digests]
     test = [s for s in assign_splits(samples, Findings()) if s.split == "test"]
     assert len(test) / len({sample.group for sample in test}) == pytest.approx(3.5, abs=0.4)
+
+
+@given(st.integers(0, 25))
+def test_one_patient_with_many_photos_does_not_fill_a_split(position):
+    diagnoses = [["melanoma"] * (16 if patient == position else 2) for patient in range(26)]
+    placed = assign_splits(samples_of(diagnoses), Findings())
+    counts = Counter(split for _, split in {(s.group, s.split) for s in placed})
+    assert counts["val"] >= 3
+    assert counts["test"] >= 4
+    assert counts["train"] >= 13

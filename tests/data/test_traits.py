@@ -3,17 +3,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_derm.data.columns import Table
-from edge_derm.data.diagnoses import plain
 from edge_derm.data.samples import Sample, fingerprint_of
 from edge_derm.data.subgroups import subgroup_members, with_table_traits
-from edge_derm.data.traits import trait_reader
+from edge_derm.data.traits import TraitReader
 from edge_derm.runs.split_file import read_split, write_split
 from tests.pictures import add_pictures, class_folders
 
 
 def traits_of(header, cell):
     cells = ["a.jpg", cell]
-    return trait_reader(Table("labels.csv", ["image", plain(header)], [(2, cells)], 0))(cells)
+    return TraitReader(Table("labels.csv", ["image", header], [(2, cells)], 0))(cells)
 
 
 def sample(**traits):

@@ -1,0 +1,47 @@
+import io
+import threading
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+import timm
+import torch
+
+from edge_derm.models.classifier import build_classifier
+from edge_derm.models.pretrained import pretrained_weights
+from edge_derm.models.registry import MODELS, find_model
+
+
+@pytest.mark.parametrize(
+    "name", sorted({n for m in MODELS.values() for n in m.backbones} - {"alexnet"})
+)
+def test_timm_publishes_weights_for_every_backbone(name):
+    config = timm.get_pretrained_cfg(name)
+    assert config.hf_hub_id or config.url.startswith("https://")
+
+
+def test_weights_that_are_not_on_the_hub_come_once_from_their_address(tmp_path, monkeypatch):
+    published, content, requests = timm.create_model("test_resnet").state_dict(), io.BytesIO(), []
+    # As Xception's are: in the format from before PyTorch 1.6.
+    torch.save(published, content, _use_new_zipfile_serialization=False)
+
+    class Files(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(content.getvalue())
+
+    model = find_model("timm/test_resnet")
+    with HTTPServer(("127.0.0.1", 0), Files) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/weights.pth"
+        config = replace(timm.get_pretrained_cfg("test_resnet"), hf_hub_id=None, url=url)
+        monkeypatch.setattr(timm, "get_pretrained_cfg", lambda _name: config)
+        monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        files = [pretrained_weights(model, ()) for _ in range(2)]
+        server.shutdown()
+    assert requests == ["/weights.pth"]
+    backbone = build_classifier(model, 2, 32, files[1]).network.backbone
+    assert torch.equal(backbone.layer1[0].conv1.weight, published["layer1.0.conv1.weight"])
