@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo lint test test-all test-portability
+.PHONY: install demo lint test test-all test-install test-portability
 
 install: $(INSTALLED)
 
@@ -23,10 +23,14 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-logo
 
 test: lint
-	$(BIN)/pytest -m "not slow and not portability"
+	$(BIN)/pytest -m "not slow and not portability and not install"
 
 test-all: lint
-	$(BIN)/pytest -m "not portability"
+	$(BIN)/pytest -m "not portability and not install"
+
+# Installs from a wheel and from git, and resolves the dependencies for other systems.
+test-install: $(INSTALLED)
+	$(BIN)/pytest -m install
 
 # The exported files in other runtimes. It needs Debian's mmdebstrap and qemu-user.
 test-portability: $(INSTALLED)

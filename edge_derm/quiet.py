@@ -3,8 +3,8 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+import threading
+from contextlib import AbstractContextManager, ExitStack, redirect_stderr, redirect_stdout
 from functools import cache
 from typing import TextIO
 
@@ -15,18 +15,43 @@ def _nowhere() -> TextIO:
     return open(os.devnull, "w", encoding="utf-8")
 
 
-@contextmanager
-def silenced() -> Iterator[None]:
+class _Silence:
+    """The streams belong to the whole process, so blocks in several threads share one silence."""
+
+    def __init__(self) -> None:
+        self._lock, self._blocks, self._undo = threading.Lock(), 0, ExitStack()
+
+    def _begin(self) -> ExitStack:
+        verbose = logging.getLogger("edge_derm").isEnabledFor(logging.DEBUG)
+        sink = sys.stderr if verbose else _nowhere()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        with ExitStack() as undo:
+            for descriptor in (1, 2):
+                original = os.dup(descriptor)
+                undo.callback(os.close, original)
+                undo.callback(os.dup2, original, descriptor)
+                os.dup2(2 if verbose else sink.fileno(), descriptor)
+            undo.enter_context(redirect_stdout(sink))
+            undo.enter_context(redirect_stderr(sink))
+            return undo.pop_all()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._blocks:
+                self._undo = self._begin()
+            self._blocks += 1
+
+    def __exit__(self, *_error: object) -> None:
+        with self._lock:
+            self._blocks -= 1
+            if not self._blocks:
+                self._undo.close()
+
+
+_SILENCE = _Silence()
+
+
+def silenced() -> AbstractContextManager[None]:
     """Drop all that is printed in the block. With debug logging on, send it all to stderr."""
-    verbose = logging.getLogger("edge_derm").isEnabledFor(logging.DEBUG)
-    sink = sys.stderr if verbose else _nowhere()
-    sys.stdout.flush()
-    sys.stderr.flush()
-    with ExitStack() as undo:
-        for descriptor in (1, 2):
-            original = os.dup(descriptor)
-            undo.callback(os.close, original)
-            undo.callback(os.dup2, original, descriptor)
-            os.dup2(2 if verbose else sink.fileno(), descriptor)
-        with redirect_stdout(sink), redirect_stderr(sink):
-            yield
+    return _SILENCE
