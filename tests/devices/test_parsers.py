@@ -1,5 +1,6 @@
 """Every recorded file, against the values that stand in it."""
 
+import math
 import re
 from dataclasses import astuple
 
@@ -181,5 +182,20 @@ def test_a_damaged_log_gives_values_or_a_clear_error_but_no_time_of_zero(logs, c
         values = parse(log[:start] + junk + data.draw(st.sampled_from([log[end:], ""])))
     except UserError:
         return
+    figures = [each for each in values if isinstance(each, float)]
+    assert all(map(math.isfinite, figures))
     if parse in (_trtexec, _times, _benchmark_model):
-        assert values[0] > 0
+        assert min(figures[:3]) > 0
+
+
+@pytest.mark.parametrize(
+    ("parse", "name", "old", "new"),
+    [
+        (_trtexec, "trtexec-8.5.2-orin-nano-summary", "10.9329", "0"),
+        (android.parse_battery, "dumpsys-battery-ac", "248", "1e999"),
+        (_slowest_layer, "trtexec-export-profile", "0.0200902", "-0.001"),
+    ],
+)
+def test_a_figure_that_cannot_be_is_an_error(logs, parse, name, old, new):
+    with pytest.raises(UserError, match="cannot read"):
+        parse(logs[name].replace(old, new))

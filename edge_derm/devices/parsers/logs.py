@@ -6,7 +6,9 @@ from contextlib import contextmanager
 
 from edge_derm.errors import UserError
 
-NUMBER = r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?"
+# Whole, and too short to overflow a float.
+NUMBER = r"-?\d{1,20}(?:\.\d+)?(?:e[+-]?\d{1,2})?(?![\de]|\.\d)"
+_MISREADINGS = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 def excerpt(log: str) -> str:
@@ -25,7 +27,7 @@ def reading(program: str, log: str) -> Iterator[None]:
     """Around code that takes the form of `log` for granted."""
     try:
         yield
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+    except _MISREADINGS as error:
         raise unknown_output(program, log) from error
 
 
@@ -45,3 +47,7 @@ def positive(value: float | None) -> float:
     if value is None or not 0 < value < float("inf"):
         raise ValueError(value)
     return value
+
+
+def positive_if_given(value: float | None) -> float | None:
+    return None if value is None else positive(value)

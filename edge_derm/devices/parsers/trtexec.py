@@ -4,7 +4,14 @@ import json
 import re
 from dataclasses import dataclass
 
-from edge_derm.devices.parsers.logs import excerpt, first, number, positive, reading
+from edge_derm.devices.parsers.logs import (
+    excerpt,
+    first,
+    number,
+    positive,
+    positive_if_given,
+    reading,
+)
 from edge_derm.errors import UserError
 
 
@@ -36,8 +43,8 @@ def parse_summary(log: str) -> Summary:
         runs = int(counted) if counted else round(positive(number("Throughput: {}", log)) * seconds)
         return Summary(
             median_ms=positive(number("median = {} ms", latency)),
-            p90_ms=number(r"percentile\(90%\) = {} ms", latency),
-            p99_ms=number(r"percentile\(99%\) = {} ms", latency),
+            p90_ms=positive_if_given(number(r"percentile\(90%\) = {} ms", latency)),
+            p99_ms=positive_if_given(number(r"percentile\(99%\) = {} ms", latency)),
             runs=int(positive(runs)),
             seconds=seconds,
         )
@@ -56,5 +63,6 @@ def parse_profile(text: str) -> dict[str, float]:
     with reading("trtexec --exportProfile", text):
         _count, *layers = json.loads(text)
         times_ms = {str(layer["name"]): float(layer["averageMs"]) for layer in layers}
-        positive(sum(times_ms.values()))
+        # A layer that was fused away takes no time.
+        positive(sum(positive(ms) for ms in times_ms.values() if ms))
         return dict(sorted(times_ms.items(), key=lambda layer: -layer[1]))
