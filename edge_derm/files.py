@@ -1,14 +1,25 @@
 """Finding files as people leave them, and writing files that appear whole or not at all."""
 
+import errno
 import os
+import shutil
+import tempfile
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from edge_derm.errors import UserError
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
+
+DRAFTS = ".edge-derm-*.part"
+# A draft is written in one go, so one that has rested this long has lost its writer.
+_DRAFT_SECONDS = 3600
+_SCRATCH = "edge-derm-scratch-"
+_LOCK = ".lock"
 
 
 def as_paths(paths: Paths | None) -> list[Path]:
@@ -35,18 +46,46 @@ def visible_files(folder: Path) -> Iterator[Path]:
         yield from (base / name for name in sorted(names) if not _is_hidden(name))
 
 
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """The system's error for a full disk does not say which disk. This adds `path` to it."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename:
+            error.filename = str(path)
+        raise
+
+
+def remove_older(files: Iterable[Path], seconds: float) -> None:
+    """Those that were last written longer ago than this, as far as they can be removed."""
+    for file in files:
+        with suppress(OSError):
+            if file.stat().st_mtime < time.time() - seconds:
+                file.unlink()
+
+
+@cache  # Thousands of files may go to one folder.
+def _remove_old_drafts(folder: Path) -> None:
+    remove_older(folder.glob(DRAFTS), _DRAFT_SECONDS)
+
+
 def write_whole(path: Path, content: bytes) -> None:
     """Replace `path` in one step, so that a kill or a full disk leaves the earlier file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
+    _remove_old_drafts(path.parent)
+    draft = path.with_name(DRAFTS.replace("*", os.urandom(4).hex()))
     try:
         with draft.open("xb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def is_occupied(path: Path) -> bool:
@@ -60,8 +99,31 @@ def only_writer(folder: Path) -> Iterator[None]:
 
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        held = FileLock(folder / ".lock").acquire(timeout=0)
+        held = FileLock(folder / _LOCK).acquire(timeout=0)
     except Timeout:
         raise UserError(f"Another edge-derm is writing to {folder} right now.") from None
     with held:
         yield
+
+
+def is_held(lock: Path) -> bool:
+    """The system frees a lock when its process ends, even by a kill. In doubt, it is held."""
+    from filelock import FileLock
+
+    with suppress(OSError), FileLock(lock, timeout=0):
+        return False
+    return True
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder. Those of killed processes, which may hold pictures, are removed."""
+    for left in Path(tempfile.gettempdir()).glob(f"{_SCRATCH}*"):
+        # `work` is made under the lock, so a folder without it may be just starting.
+        if not left.is_symlink() and os.path.isdir(left / "work") and not is_held(left / _LOCK):
+            shutil.rmtree(left, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH, ignore_cleanup_errors=True) as name:
+        folder = Path(name, "work")
+        with writing_to(folder), only_writer(folder.parent):
+            folder.mkdir()
+            yield folder

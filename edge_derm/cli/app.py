@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import os
 import sys
 from typing import Annotated
 
@@ -34,11 +35,7 @@ def _options(
     """
 
 
-def main() -> None:
-    # Most objects are made by imports and stay. Looking through them takes a tenth of a short
-    # command, on the way and again at its end.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+def _program() -> typer.Typer:
     app = typer.Typer(
         callback=_options,
         no_args_is_help=True,
@@ -53,4 +50,20 @@ def main() -> None:
             app.add_typer(command, name=name)
         else:
             app.command()(command)
-    app(prog_name="edge-derm")
+    return app
+
+
+def main() -> None:
+    # Most objects are made by imports and stay. Looking through them takes a tenth of a short
+    # command, on the way and again at its end.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    try:
+        _program()(prog_name="edge-derm")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except OSError as error:
+        # `working` has told all others, so this came from printing. Python would try again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        typer.echo(f"Error: The result could not be written: {error}.", err=True)
+        sys.exit(2)
