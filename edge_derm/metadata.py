@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 from edge_derm.errors import UserError
 from edge_derm.images import PREPROCESSING
@@ -106,24 +107,47 @@ class ModelInfo:
         try:
             document = json.loads(text)
             require_known_format(document["format_version"], FORMAT_VERSION, source)
-            values = _known_fields(cls, document)
-            values["classes"] = tuple(values["classes"])
-            values["gate"] = values["gate"] and GateRecord(
-                **_known_fields(GateRecord, values["gate"])
+            info: ModelInfo = _as_type(cls, document)
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            raise damaged_metadata(source) from error
+        if not info._makes_sense():
+            raise damaged_metadata(source)
+        return info
+
+    def _makes_sense(self) -> bool:
+        """No comparison holds for NaN, which as a threshold would clear every lesion."""
+        return (
+            0 <= self.threshold <= 1
+            and self.size > 0
+            and self.positive_class in self.classes
+            and len(set(self.classes)) == len(self.classes) > 1
+            and all(0 <= limit < 1e9 for limit in vars(self.photo_limits).values())
+            and all(
+                len(drop) == 3 for drop in (self.teacher.drops.values() if self.teacher else ())
             )
-            values["left_in_float"] = tuple(values.get("left_in_float", ()))
-            if teacher := values.get("teacher"):
-                values["teacher"] = TeacherRecord(**_known_fields(TeacherRecord, teacher))
-            limits = _known_fields(PhotoLimits, values.get("photo_limits", {}))
-            values["photo_limits"] = PhotoLimits(**limits)
-            return cls(**values)
-        except (ValueError, KeyError, TypeError) as error:
-            raise UserError(f"The metadata in {source} is damaged. Export it again.") from error
+        )
 
 
-def _known_fields(kind: type, document: dict[str, Any]) -> dict[str, Any]:
-    """Keys can be added within a format version, so a file may have fewer or more than we know."""
-    return {each.name: document[each.name] for each in fields(kind) if each.name in document}
+def damaged_metadata(source: object) -> UserError:
+    return UserError(f"The metadata in {source} is damaged. Export it again.")
+
+
+def _as_type(kind: Any, value: Any) -> Any:
+    """What pydantic would do, whose import alone takes longer than a prediction."""
+    origin, inner = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        return None if value is None else _as_type(inner[0], value)
+    if origin in (tuple, list):
+        return origin(_as_type(inner[0], item) for item in _as_type(list, value))
+    if origin is dict:
+        return {key: _as_type(inner[1], item) for key, item in _as_type(dict, value).items()}
+    if isinstance(kind, type) and is_dataclass(kind):
+        # Keys can be added within a format version, so a file may have fewer or more than we know.
+        known = (each for each in fields(kind) if each.name in _as_type(dict, value))
+        return kind(**{each.name: _as_type(each.type, value[each.name]) for each in known})
+    if type(value) is not kind and (type(value), kind) != (int, float):
+        raise TypeError(value)
+    return value
 
 
 def require_known_format(found: int, newest: int, source: str) -> None:

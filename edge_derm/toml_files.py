@@ -1,10 +1,12 @@
 """Reads recipes and release plans: by the name of a bundled one, or from the user's own file."""
 
 import dataclasses
+import math
 import re
 import tomllib
 import typing
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,9 +21,23 @@ def bundled_names(folder: str) -> list[str]:
     return sorted(file.stem for file in bundled(folder).glob("*.toml"))
 
 
-def read_toml(given: PathLike, kind: str, folder: str) -> tuple[Path, dict[str, Any]]:
+def _decoded(content: bytes) -> str:
+    """TOML is UTF-8, but Windows' editors and shells save other encodings."""
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in content:
+            return content.decode("utf-8-sig")
     import chardet
 
+    return content.decode(chardet.detect(content)["encoding"] or "utf-8")
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError(f"{text} is not a finite number")
+    return value
+
+
+def read_toml(given: PathLike, kind: str, folder: str) -> tuple[Path, dict[str, Any]]:
     path = Path(given)
     if str(given) in bundled_names(folder):
         path = bundled(folder) / f"{given}.toml"
@@ -29,10 +45,9 @@ def read_toml(given: PathLike, kind: str, folder: str) -> tuple[Path, dict[str, 
         if path.suffix:
             raise UserError(f"The {kind} {path} does not exist.")
         raise unknown_name(kind, str(given), [*bundled_names(folder), "FILE.toml"])
-    content = path.read_bytes()
     try:
-        return path, tomllib.loads(content.decode(chardet.detect(content)["encoding"] or "utf-8"))
-    except ValueError as error:
+        return path, tomllib.loads(_decoded(path.read_bytes()), parse_float=_finite)
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid TOML: {error}.") from error
 
 
@@ -60,6 +75,12 @@ def _require_known_keys(table: Any, shape: Any, place: str) -> None:
         for key, value in table.items():
             if key not in fields:
                 raise _unknown_key(key, fields, place)
+            # pydantic would read false as 0.
+            if isinstance(value, bool) and {int, float} & {
+                fields[key],
+                *typing.get_args(fields[key]),
+            }:
+                raise UserError(f"{place}{key} takes a number, not true or false.")
             for each in _tables_in(fields[key]):
                 _require_known_keys(value, each, f"{place}{key}.")
 

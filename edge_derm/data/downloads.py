@@ -1,5 +1,6 @@
 """Downloads that survive bad connections, and archives that stay inside their folder."""
 
+import errno
 import shutil
 import zipfile
 import zlib
@@ -13,6 +14,7 @@ import tenacity
 
 from edge_derm import progress
 from edge_derm.errors import UserError
+from edge_derm.files import writing_to
 
 T = TypeVar("T")
 
@@ -40,7 +42,7 @@ def _with_retries(attempt: Callable[[], T], url: str) -> T:
     )
     try:
         return retrying(attempt)
-    except (httpx.HTTPError, _Incomplete) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, _Incomplete) as error:
         reason = str(error) or type(error).__name__
         if isinstance(error, httpx.HTTPStatusError):
             reason = f"HTTP {error.response.status_code}"
@@ -110,12 +112,15 @@ def _append(
 ) -> None:
     have = part.stat().st_size
     rest = f"{have}-" if 0 < have < size else None
-    with _streamed(client, url, rest) as response, part.open("ab") as file:
+    with _streamed(client, url, rest) as response, writing_to(part), part.open("ab") as file:
         is_rest = response.status_code == httpx.codes.PARTIAL_CONTENT
         stated = response.headers.get("Content-Range" if is_rest else "Content-Length", "")
         if not is_rest:
             advance(-have)
             have = file.truncate(0)
+        elif not stated.startswith(f"bytes {have if rest else 0}-"):
+            file.truncate(0)
+            raise _Incomplete("it sent another part than the one asked for")
         total = stated.rpartition("/")[2]
         if total.isdigit() and int(total) != size:
             raise UserError(
@@ -151,15 +156,15 @@ def stated_size(client: httpx.Client, url: str) -> int:
 def require_space(folder: Path, size: int) -> None:
     if size > (free := shutil.disk_usage(folder).free):
         raise UserError(
-            f"{folder} needs {size / 1e9:.1f} GB, and has {free / 1e9:.1f} GB free. Pick another "
-            "--out."
+            f"{folder} needs {size / 1e6:,.1f} MB, and has {free / 1e6:,.1f} MB free. Make room, "
+            "or pick another --out."
         )
 
 
 def unpack(archive: Path, folder: Path) -> None:
     """Unpack a zip file into `folder`. One that names any place outside it is refused whole."""
     try:
-        with zipfile.ZipFile(archive) as opened:
+        with writing_to(folder), zipfile.ZipFile(archive) as opened:
             members = opened.infolist()
             for member in members:
                 # Windows' rules see both kinds of slash, and drive letters.
@@ -172,7 +177,10 @@ def unpack(archive: Path, folder: Path) -> None:
             require_space(folder, sum(member.file_size for member in members))
             for member in progress.track(members, f"Unpacking {archive.name}", len(members)):
                 opened.extract(member, folder)
-    except (zipfile.BadZipFile, zlib.error) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
+        # A wrong offset in the archive gives EINVAL. Other numbers speak of the disk.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         archive.unlink()
         raise UserError(
             f"{archive.name} arrived damaged ({error}).\nRun the command again to fetch it anew."

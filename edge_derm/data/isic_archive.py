@@ -41,7 +41,10 @@ def _image(result: dict[str, Any]) -> ArchiveImage:
     row = {name: result.get(name, "") for name in ("isic_id", "attribution", "copyright_license")}
     row |= metadata.get("acquisition", {}) | metadata.get("clinical", {})
     name = result["isic_id"] + (suffix if suffix in IMAGE_SUFFIXES else ".jpg")
-    return ArchiveImage(name, file["url"], int(file["size"]), row)
+    if (size := int(file["size"])) <= 0:
+        raise ValueError(f"the size {size} of {name}")
+    cells = {column: "" if value is None else value for column, value in row.items()}
+    return ArchiveImage(name, file["url"], size, cells)
 
 
 def _pages(client: httpx.Client, search: dict[str, str]) -> Iterator[dict[str, Any]]:
@@ -57,21 +60,21 @@ def list_images(client: httpx.Client, search: dict[str, str]) -> list[ArchiveIma
     pages = _pages(client, search)
     try:
         first = next(pages)
-        expected = first["count"]  # Only the first page has it.
+        expected = int(first["count"] or 0)  # Only the first page has it.
         images = [_image(result) for result in first["results"]]
         with progress.task("Listing images", expected) as advance:
             advance(len(images))
             for page in pages:
                 images += map(_image, page["results"])
                 advance(len(page["results"]))
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, httpx.InvalidURL) as error:
         raise UserError(
             f"The ISIC Archive's answer is not what edge-derm expects: {error!r}."
         ) from error
     images = list({image.file_name: image for image in images}.values())
     if not images:
         raise UserError("The ISIC Archive has no images that match this search.")
-    if expected and len(images) < expected:
+    if len(images) < expected:
         raise UserError(
             f"The ISIC Archive listed only {len(images):,} of {expected:,} images. Run the "
             "command again."

@@ -13,13 +13,15 @@ from typing import TYPE_CHECKING
 
 from edge_derm.data.samples import Sample
 from edge_derm.errors import UserError
-from edge_derm.files import is_occupied
+from edge_derm.files import DRAFTS, is_occupied
 from edge_derm.metadata import ModelInfo
 from edge_derm.models.registry import ANY_TIMM_MODEL, MODELS
-from edge_derm.runs.record import Plan, RunRecord
+from edge_derm.runs.record import Plan, RunRecord, damaged
 from edge_derm.runs.split_file import read_split, write_split
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from edge_derm.models.classifier import Classifier
 
 RUNS = Path("runs")
@@ -68,7 +70,10 @@ class Run:
 
     @cached_property
     def samples(self) -> list[Sample]:
-        return read_split(self.path / SPLIT, self.record.data.fingerprint)
+        samples = read_split(self.path / SPLIT, self.record.data.fingerprint)
+        if unknown := {sample.label for sample in samples} - set(self.record.classes):
+            raise damaged(self.path / RECORD, f"its classes lack {min(unknown)}")
+        return samples
 
     @cached_property
     def inherited(self) -> list[Sample]:
@@ -94,23 +99,29 @@ class Run:
         """A fresh copy of the FP32 model, in eval mode."""
         from safetensors.torch import load
 
-        path, record = self.path / WEIGHTS, self.record
+        path = self.path / WEIGHTS
         weights = path.read_bytes() if path.is_file() else b""
-        if weights_id(weights) != record.id:
-            raise UserError(
-                f"{path} is missing, cut short or changed. Restore it from a copy of the run."
-            )
-        classifier = blank_classifier(record)
-        classifier.load_state_dict(load(weights))
-        return classifier
+        if weights_id(weights) != self.record.id:
+            raise damaged(path)
+        return classifier_of(self.record, load(weights), self.path / RECORD)
 
 
-def blank_classifier(plan: Plan) -> "Classifier":
-    """The plan's model, before any weights are loaded."""
+def classifier_of(plan: Plan, weights: "dict[str, Tensor] | None", plan_file: Path) -> "Classifier":
+    """The plan's model. The weights have been checked, so a misfit is the fault of the plan."""
     from edge_derm.models.classifier import build_classifier
 
     model = replace(MODELS.get(plan.model, ANY_TIMM_MODEL), name=plan.model, backbone=plan.backbone)
-    return build_classifier(model, len(plan.classes), plan.size, normalisation=plan.normalisation)
+    try:
+        classifier = build_classifier(model, len(plan.classes), plan.size, (), plan.normalisation)
+        if weights:
+            classifier.load_state_dict(weights)
+    except (UserError, RuntimeError, LookupError) as error:
+        raise UserError(
+            f"{plan_file} describes a model ({plan.backbone or plan.model} at {plan.size} pixels) "
+            "that cannot be built from the run's weights.\nRestore it from a copy of the run, or "
+            "install the versions of edge-derm and timm that made the run."
+        ) from error
+    return classifier
 
 
 def read_inherited(folder: Path, plan: Plan) -> list[Sample]:
@@ -120,6 +131,12 @@ def read_inherited(folder: Path, plan: Plan) -> list[Sample]:
 
 def checkpoints_in(folder: Path) -> list[Path]:
     return sorted(folder.glob(CHECKPOINT.replace(".", "*.")))
+
+
+def remove_leftovers(folder: Path) -> None:
+    """What only an unfinished run needs. The plan goes last, since `--resume` looks for it."""
+    for leftover in (*checkpoints_in(folder), *folder.glob(DRAFTS), folder / PLAN):
+        leftover.unlink(missing_ok=True)
 
 
 def require_unused(folder: Path) -> None:

@@ -2,16 +2,27 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from edge_derm.data.tasks import TASKS
 from edge_derm.errors import UserError
 from edge_derm.files import write_whole
 from edge_derm.metadata import TeacherRecord, require_known_format
 from edge_derm.metrics.scores import Scores
 
 FORMAT_VERSION = 2
+
+_Colours = Annotated[tuple[float, ...], Field(min_length=3, max_length=3)]
+
+
+def damaged(path: Path, reason: object = "") -> UserError:
+    """The error for any file of a run."""
+    return UserError(
+        f"{path} is missing, cut short or changed{f' ({reason})' if reason else ''}.\n"
+        "Restore it from a copy of the run."
+    )
 
 
 class DataRecord(BaseModel):
@@ -58,13 +69,13 @@ class Plan(BaseModel):
     task: str
     classes: tuple[str, ...]
     positive_class: str
-    size: int
+    size: int = Field(gt=0, le=4096)
     seed: int
     target_sensitivity: float
     recipe: dict[str, Any]
     data: DataRecord
     head: str = "softmax"
-    normalisation: tuple[tuple[float, ...], tuple[float, ...]] | None = None
+    normalisation: tuple[_Colours, _Colours] | None = None
     """The mean and standard deviation of a model that was trained elsewhere."""
     trains_unet: bool = False
     folds: int = 0
@@ -78,13 +89,18 @@ class Plan(BaseModel):
     """How test images reached training, in a run that follows a paper's own protocol."""
 
     @model_validator(mode="after")
-    def _ends_with_the_positive_class(self) -> Self:
+    def _has_a_task_and_its_classes(self) -> Self:
+        if self.task not in TASKS:
+            raise ValueError("the task is unknown")
+        if not len(set(self.classes)) == len(self.classes) > 1:
+            raise ValueError("there are not several different classes")
         if self.classes[-1:] != (self.positive_class,):
             raise ValueError("the classes do not end with the positive one")
         return self
 
     def write(self, path: Path) -> None:
-        write_whole(path, self.model_dump_json(indent=1).encode("utf-8"))
+        # pydantic's own JSON refuses the name of a folder that is not UTF-8.
+        write_whole(path, json.dumps(self.model_dump(), indent=1).encode("utf-8"))
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -92,12 +108,10 @@ class Plan(BaseModel):
             document = json.loads(path.read_bytes())
             require_known_format(document["format_version"], FORMAT_VERSION, str(path))
             return cls.model_validate(document)
-        except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
+        except (ValueError, KeyError, TypeError, RecursionError, FileNotFoundError) as error:
             first = error.errors()[0] if isinstance(error, ValidationError) else None
             reason = ": ".join(map(str, [*first["loc"], first["msg"]])) if first else error
-            raise UserError(
-                f"{path} is missing or damaged ({reason}). Restore it from a copy of the run."
-            ) from error
+            raise damaged(path, reason) from error
 
 
 class RunRecord(Plan):

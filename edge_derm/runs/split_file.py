@@ -1,6 +1,7 @@
 """`split.csv`: which image went where, and enough about it to know it again anywhere."""
 
 import csv
+import io
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from edge_derm.data.samples import Sample, fingerprint_of
 from edge_derm.data.tables import write_csv
 from edge_derm.data.traits import TRAITS
-from edge_derm.errors import UserError
+from edge_derm.runs.record import damaged
 
 _COLUMNS = [field.name for field in fields(Sample) if field.name != "traits"]
 
@@ -26,12 +27,11 @@ def read_split(path: Path, fingerprint: str) -> list[Sample]:
         return Sample(ids=tuple(filter(None, cells.pop("ids").split(";"))), traits=traits, **cells)
 
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            samples = [sample(row) for row in csv.DictReader(file)]
-    except (OSError, ValueError, KeyError, AttributeError, csv.Error):
-        samples = []
-    if fingerprint_of(samples) != fingerprint:
-        raise UserError(
-            f"{path} is missing, cut short or changed. Restore it from a copy of the run."
-        )
+        text = path.read_bytes().decode("utf-8-sig")
+        samples = [sample(row) for row in csv.DictReader(io.StringIO(text, newline=""))]
+    except (FileNotFoundError, ValueError, KeyError, AttributeError, csv.Error) as error:
+        raise damaged(path) from error
+    # The fingerprint leaves out the last columns, so it would not show a cut in the last row.
+    if fingerprint_of(samples) != fingerprint or not text.endswith(("\n", "\r")):
+        raise damaged(path)
     return samples

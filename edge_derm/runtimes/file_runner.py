@@ -1,6 +1,8 @@
 """What the runners of exported files share."""
 
 import threading
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,8 @@ from numpy.typing import NDArray
 
 from edge_derm.errors import UserError
 from edge_derm.images import Pixels
-from edge_derm.metadata import ModelInfo
-from edge_derm.runtimes.portable.networks import Network
+from edge_derm.metadata import ModelInfo, damaged_metadata
+from edge_derm.runtimes.portable.networks import CannotRun, Network
 from edge_derm.runtimes.runner import Runner
 
 
@@ -24,16 +26,34 @@ class ForeignFile(UserError):
 
 
 class FileRunner(Runner):
-    network: Network
-
-    def __init__(self, path: Path, info: ModelInfo, runtime: str) -> None:
-        self.file, self.info, self.runtime = path, info, runtime
+    def __init__(self, path: Path, info: ModelInfo, runtime: str, opener: Callable[[], Network]):
+        """`opener` is called at the first prediction."""
+        self.file, self.info, self.runtime, self._opener = path, info, runtime, opener
         # A network has one input buffer: two threads would get each other's answers.
         self._in_use = threading.Lock()
+
+    @classmethod
+    def of(cls, path: Path, info: ModelInfo, network: Network) -> "FileRunner":
+        if network.shape != (1, info.size, info.size, 3):
+            raise damaged_metadata(path)
+        return cls(path, info, network.runtime, lambda: network)
+
+    @cached_property
+    def _network(self) -> Network:
+        return self._opener()
+
+    def _failure(self, reason: CannotRun) -> UserError:
+        return UserError(f"{self.file} is damaged: {reason}\nCopy or export it again.")
 
     def probabilities(self, pixels: Pixels) -> NDArray[np.float64]:
         rows = np.empty((len(pixels), len(self.info.classes)))
         with self._in_use:
             for index, image in enumerate(pixels):
-                rows[index] = self.network.run(image[None].astype(self.network.dtype, copy=False))
+                try:
+                    row = self._network.run(image[None].astype(self._network.dtype, copy=False))
+                except CannotRun as reason:
+                    raise self._failure(reason) from reason
+                if len(row) != len(self.info.classes):
+                    raise damaged_metadata(self.file)
+                rows[index] = row
         return rows

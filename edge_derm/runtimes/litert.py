@@ -46,12 +46,10 @@ def read_info(content: bytes, path: Path) -> ModelInfo:
     return ModelInfo.from_json(entry, str(path))
 
 
-class LiteRtRunner(FileRunner):
-    def __init__(self, path: Path, threads: int | None = None) -> None:
-        content = path.read_bytes()
-        info = read_info(content, path)
-        try:
-            self.network = LiteRtNetwork(content, threads or 1)
-        except CannotRun as error:
-            raise UserError(f"{path} is damaged or cut short: {error}") from error
-        super().__init__(path, info, self.network.runtime)
+def open_tflite(path: Path, threads: int | None = None) -> FileRunner:
+    content = path.read_bytes()
+    info = read_info(content, path)
+    try:
+        return FileRunner.of(path, info, LiteRtNetwork(content, threads or 1))
+    except CannotRun as error:
+        raise UserError(f"{path} is damaged or cut short: {error}") from error

@@ -9,7 +9,7 @@ from edge_derm.files import PathLike
 from edge_derm.runtimes.runner import Runner
 
 _RUNNERS = {
-    ".tflite": "edge_derm.runtimes.litert:LiteRtRunner",
+    ".tflite": "edge_derm.runtimes.litert:open_tflite",
     ".onnx": "edge_derm.runtimes.onnx_runtime:open_onnx",
 }
 

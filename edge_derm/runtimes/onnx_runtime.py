@@ -12,12 +12,6 @@ from edge_derm.runtimes.runner import Runner
 logger = logging.getLogger(__name__)
 
 
-class OnnxRunner(FileRunner):
-    def __init__(self, path: Path, info: ModelInfo, network: OnnxNetwork) -> None:
-        super().__init__(path, info, network.runtime)
-        self.network = network
-
-
 def open_onnx(path: Path, threads: int | None = None) -> Runner:
     content = path.read_bytes()
     try:
@@ -27,12 +21,14 @@ def open_onnx(path: Path, threads: int | None = None) -> Runner:
     if METADATA_NAME not in network.metadata:
         raise ForeignFile(path, "an ONNX")
     info = ModelInfo.from_json(network.metadata[METADATA_NAME].encode("utf-8"), str(path))
-    if info.target.startswith("tensorrt"):
-        from edge_derm.runtimes.tensorrt_engine import EngineRunner
+    runner = FileRunner.of(path, info, network)
+    if not info.target.startswith("tensorrt"):
+        return runner
 
-        try:
-            return EngineRunner(path, info, content)
-        except CannotRun as reason:
-            logger.debug("No TensorRT engine for %s. %s", path, reason)
-        network = OnnxNetwork(content, threads or 1, info.target)
-    return OnnxRunner(path, info, network)
+    from edge_derm.runtimes.tensorrt_engine import EngineRunner
+
+    try:
+        return EngineRunner(path, info, content)
+    except CannotRun as reason:
+        logger.debug("No TensorRT engine for %s. %s", path, reason)
+    return FileRunner.of(path, info, OnnxNetwork(content, threads or 1, info.target))

@@ -1,6 +1,7 @@
 """What an unfinished training keeps in its folder, so that it can go on after a kill."""
 
 import json
+import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
@@ -9,7 +10,7 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load, save
-from torch import Tensor, nn
+from torch import Tensor, nn, uint8
 from torch.optim import Optimizer
 
 from edge_derm.errors import UserError
@@ -33,6 +34,14 @@ def snapshot(weights: Weights) -> Weights:
     return {name: tensor.detach().cpu().contiguous().clone() for name, tensor in weights.items()}
 
 
+def _checksum(tensors: Weights, texts: dict[str, str]) -> str:
+    """safetensors notices a file that is cut short, but not one with wrong bytes in it."""
+    crc = zlib.crc32(json.dumps([sorted(tensors), texts], sort_keys=True).encode("utf-8"))
+    for name in sorted(tensors):
+        crc = zlib.crc32(tensors[name].reshape(-1).view(uint8).numpy().data, crc)
+    return str(crc)
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """One safetensors file. Each stage, fold and trial of a training has its own."""
@@ -46,15 +55,20 @@ class Checkpoint:
     def write(self, tensors: Weights, notes: dict[str, Any]) -> None:
         if self.team.is_leader:
             texts = {name: json.dumps(note) for name, note in notes.items()}
-            write_whole(self.path, save(snapshot(tensors), texts))
+            tensors = snapshot(tensors)
+            write_whole(self.path, save(tensors, texts | {"crc32": _checksum(tensors, texts)}))
 
     def _read(self) -> Saved | None:
         if not self.path.exists():
             return None
         try:
             with safe_open(self.path, "pt") as file:
-                notes = {name: json.loads(text) for name, text in (file.metadata() or {}).items()}
-            return load(self.path.read_bytes()), notes
+                texts = file.metadata() or {}
+            tensors, stated = load(self.path.read_bytes()), texts.pop("crc32", None)
+            # The checkpoints of format version 1 have no checksum.
+            if stated not in (None, _checksum(tensors, texts)):
+                raise ValueError("wrong checksum")
+            return tensors, {name: json.loads(text) for name, text in texts.items()}
         except (SafetensorError, ValueError) as error:
             raise UserError(
                 f"{self.path} is damaged. Remove it, and that part is trained again."

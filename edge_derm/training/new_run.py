@@ -66,5 +66,4 @@ def finish_run(
         versions={library: version(library) for library in _LIBRARIES},
         **more,
     ).write(folder / runs.RECORD)
-    for leftover in (*runs.checkpoints_in(folder), folder / runs.PLAN, *folder.glob(".*.part")):
-        leftover.unlink(missing_ok=True)
+    runs.remove_leftovers(folder)

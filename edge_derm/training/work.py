@@ -60,15 +60,14 @@ def _open_folder(job: Job, held: ExitStack, start: Checkpoint) -> None:
 
 
 def _starting_model(job: Job, start: Checkpoint) -> Classifier:
-    classifier = runs.blank_classifier(job.plan)
-    if saved := start.read():
-        classifier.load_state_dict(saved[0])
-    elif job.plan.format_version > 1:  # In version 1, the main checkpoint has these weights.
+    saved = start.read()
+    # In version 1, the main checkpoint has these weights.
+    if not saved and job.plan.format_version > 1:
         raise UserError(
             f"{start.path} is missing, and with it the weights that this run started from.\n"
             "Restore it, or train again with another --out."
         )
-    return classifier
+    return runs.classifier_of(job.plan, saved[0] if saved else None, job.folder / runs.PLAN)
 
 
 def _train(job: Job, team: Team, data: Sequence[Path]) -> None:
@@ -83,25 +82,27 @@ def _train(job: Job, team: Team, data: Sequence[Path]) -> None:
         )
         learned = already_learned(job.samples, job.inherited)
         course = Course(plan, _starting_model(job, start), examples, learned)
+
+        def finish() -> None:
+            # The folder may have been moved meanwhile, and the run must still be whole.
+            runs.write_images(folder, job.samples, job.inherited)
+            finish_run(folder, plan, outcome, *calibration, tried=trials, hardware=team.hardware)
+
         try:
             outcome, held_out, trials = course.run(
                 replace(own, path=job.shared_checkpoint or own.path)
             )
             calibration = calibrate_and_set_threshold(outcome.classifier, held_out, plan)
-        except KeyboardInterrupt:
+            team.from_leader(finish)
+        except (KeyboardInterrupt, OSError):
             if not job.shared_checkpoint:
                 logger.warning("Stopped. Go on with: edge-derm train --resume --out %s", folder)
             raise
         except UserError:
             # Where no epoch is lost, the same --out can then be used with other options.
-            if runs.checkpoints_in(folder) == [start.path] or not plan.recipe["epochs"]:
+            if runs.checkpoints_in(folder) == [start.path] or plan.recipe.get("epochs") == 0:
                 own.remove()
             raise
-        team.from_leader(
-            lambda: finish_run(
-                folder, plan, outcome, *calibration, tried=trials, hardware=team.hardware
-            )
-        )
 
 
 def work_on(leaders_job: Job | None, team: Team, data: Sequence[Path] = ()) -> runs.Run:
@@ -111,6 +112,8 @@ def work_on(leaders_job: Job | None, team: Team, data: Sequence[Path] = ()) -> r
     assert job
     if isinstance(job.plan, RunRecord):
         logger.info("%s has already finished.", job.folder)
+        if team.is_leader and (job.folder / runs.PLAN).exists():
+            runs.remove_leftovers(job.folder)
     else:
         _train(job, team, data)
     return team.from_leader(lambda: runs.open_run(job.folder))

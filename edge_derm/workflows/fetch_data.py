@@ -36,16 +36,15 @@ class Fetched:
 
 
 def _fetch_masks(client: httpx.Client, url: str, folder: Path) -> None:
-    if (folder / "masks").exists():
-        return
     archive, unpacked = folder / ".masks.zip", folder / ".masks"
-    size = downloads.stated_size(client, url)
-    with progress.task("Downloading masks", size) as advance:
-        downloads.download(client, url, archive, size, advance)
-    shutil.rmtree(unpacked, ignore_errors=True)
-    downloads.unpack(archive, unpacked)
-    unpacked.rename(folder / "masks")
-    archive.unlink()
+    if not (folder / "masks").exists():
+        size = downloads.stated_size(client, url)
+        with progress.task("Downloading masks", size) as advance:
+            downloads.download(client, url, archive, size, advance)
+        shutil.rmtree(unpacked, ignore_errors=True)
+        downloads.unpack(archive, unpacked)
+        unpacked.rename(folder / "masks")
+    archive.unlink(missing_ok=True)
 
 
 def fetch_data(name: str, *, out: PathLike | None = None) -> Fetched:
@@ -58,8 +57,8 @@ def fetch_data(name: str, *, out: PathLike | None = None) -> Fetched:
         images = isic_archive.list_images(client, wanted.search)
         origin = Origin.of_all(
             row_origin(
-                image.row.get("image_type") or "",
-                image.row["copyright_license"] or "",
+                str(image.row.get("image_type", "")),
+                str(image.row["copyright_license"]),
                 wanted.origin,
             )
             for image in images

@@ -50,6 +50,8 @@ class Archive(BaseHTTPRequestHandler):
         if self.headers["Range"] and fault != "no ranges":
             first, last = self.headers["Range"].removeprefix("bytes=").split("-")
             last = int(last or len(body) - 1)
+            if fault == "wrong range":
+                first, last = 0, last - int(first)
             self.send_response(206)
             self.send_header("Content-Range", f"bytes {first}-{last}/{len(body)}")
             body = body[int(first) : last + 1]
@@ -57,6 +59,10 @@ class Archive(BaseHTTPRequestHandler):
             self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
+        while fault == "slow" and body:
+            self.wfile.write(body[:200])
+            body = body[200:]
+            time.sleep(0.02)
         self.wfile.write(body[:100] if fault in ("cut", "stall") else body)
         if fault == "stall":
             time.sleep(1)

@@ -32,7 +32,7 @@ def test_a_run_of_format_version_1_opens_and_can_be_built_on(run_copy, demo, few
     old = {key: record[key] for key in keys.split()} | {"format_version": 1, "recipe": recipe}
     (run_copy / "run.json").write_text(json.dumps(old), encoding="utf-8")
     rows = (run_copy / "split.csv").read_text(encoding="utf-8").splitlines()
-    columns = "\n".join(",".join(row.split(",")[:8]) for row in rows)
+    columns = "".join(",".join(row.split(",")[:8]) + "\n" for row in rows)
     (run_copy / "split.csv").write_text(columns, encoding="utf-8")
 
     assert edge_derm.evaluate(run_copy).auc == pytest.approx(demo.gate.fp32.auc)

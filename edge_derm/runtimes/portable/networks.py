@@ -1,6 +1,8 @@
 """Any classifier with one input, in LiteRT, tflite-runtime or ONNX Runtime."""
 
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,16 @@ class Network:
     def run(self, tensor: Any) -> Any:
         """From an input of `shape` to the values of the first output."""
         raise NotImplementedError
+
+    @contextmanager
+    def _loading(self) -> "Iterator[None]":
+        try:
+            yield
+        except CannotRun:
+            raise
+        # A damaged file can fail in any way, and ONNX Runtime's exceptions have no base class.
+        except Exception as error:
+            raise CannotRun(f"{self.runtime} cannot load it ({error}).") from error
 
     def delegation(self) -> "dict[str, Any] | None":
         """How much of the graph an accelerator took, where the runtime tells."""
@@ -56,20 +68,21 @@ class LiteRtNetwork(Network):
         package = importlib.import_module(module.__package__)
         name = "LiteRT" if package.__name__ == "ai_edge_litert" else "tflite-runtime"
         self.runtime = f"{name} {package.__version__}"
-        try:
+        with self._loading():
             self._interpreter = module.Interpreter(model_content=content, num_threads=threads)
             self._interpreter.allocate_tensors()
-        except (ValueError, RuntimeError) as error:
-            raise CannotRun(f"{self.runtime} cannot load it ({error}).") from error
-        image = the_only(self._interpreter.get_input_details())
-        self.shape, self.dtype = shape_of_one_image(image["shape"].tolist()), image["dtype"]
-        self._input = image["index"]
-        self._output = self._interpreter.get_output_details()[0]["index"]
+            image = the_only(self._interpreter.get_input_details())
+            self.shape, self.dtype = shape_of_one_image(image["shape"].tolist()), image["dtype"]
+            self._input = image["index"]
+            self._output = self._interpreter.get_output_details()[0]["index"]
 
     def run(self, tensor: Any) -> Any:
-        self._interpreter.set_tensor(self._input, tensor)
-        self._interpreter.invoke()
-        return self._interpreter.get_tensor(self._output).ravel()
+        try:
+            self._interpreter.set_tensor(self._input, tensor)
+            self._interpreter.invoke()
+            return self._interpreter.get_tensor(self._output).ravel()
+        except (ValueError, RuntimeError) as error:
+            raise CannotRun(f"{self.runtime} cannot run it ({error}).") from error
 
     def delegation(self) -> "dict[str, Any] | None":
         operators: list[Any] = getattr(self._interpreter, "_get_ops_details", list)()
@@ -101,19 +114,19 @@ class OnnxNetwork(Network):
         if target == "tensorrt-int8":
             # Its int8 kernels would round elsewhere than TensorRT's, and can saturate.
             options.add_session_config_entry("session.disable_quant_qdq", "1")
-        try:
+        with self._loading():
             # From bytes, so that a file cannot name other files to be read with it.
             self.session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        # Its exceptions have no base class of their own.
-        except Exception as error:
-            raise CannotRun(f"{self.runtime} cannot load it ({error}).") from error
+            self.metadata = self.session.get_modelmeta().custom_metadata_map
+            image = the_only(self.session.get_inputs())
+            element = image.type[len("tensor(") : -1]
+            self.dtype = np.dtype("float32" if element == "float" else element)
+            self.shape, self._input = shape_of_one_image(image.shape), image.name
         if target and target.startswith("tensorrt"):
             self.runtime += " (the ONNX file, not a TensorRT engine)"
-        self.metadata = self.session.get_modelmeta().custom_metadata_map
-        image = the_only(self.session.get_inputs())
-        element = image.type[len("tensor(") : -1]
-        self.dtype = np.dtype("float32" if element == "float" else element)
-        self.shape, self._input = shape_of_one_image(image.shape), image.name
 
     def run(self, tensor: Any) -> Any:
-        return np.ravel(self.session.run(None, {self._input: tensor})[0])
+        try:
+            return np.ravel(self.session.run(None, {self._input: tensor})[0])
+        except Exception as error:
+            raise CannotRun(f"{self.runtime} cannot run it ({error}).") from error
