@@ -85,7 +85,7 @@ def _compile(tools: Toolchain, scratch: Path, app: CompiledApp) -> None:
             *("-d", app.folder / "app.jar", _SOURCES / "kotlin"),
         )
 
-    with progress.task("Dexing the app"):
+    with progress.task("Dexing the app, which takes up to a minute the first time"):
         # R8 fails if the code refers to a class that is neither in the app nor in a library.
         tools.run_java(
             [files[artifacts.R8]],

@@ -44,7 +44,7 @@ def _report_lines(report: "DataReport") -> Iterator[str]:
         first, _, way_out = problem.message.partition("\n")
         yield f"\n{'Problem' if problem.blocking else 'Note'}: {first}"
         yield from (f"  {case}" for case in problem.cases[1:_CASES_SHOWN])
-        yield way_out
+        yield from filter(None, [way_out])
     if any(len(problem.cases) > _CASES_SHOWN for problem in report.problems):
         yield "\n--json lists every case."
     if report.contact_sheet:

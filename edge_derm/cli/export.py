@@ -35,9 +35,12 @@ def _release_lines(release: "Release") -> Iterator[str]:
         yield from _about_layers(file)
         yield f"{file.target} was run in {file.runtime}."
         yield from (f"  {reason}" for reason in file.reasons)
-    if teacher := release.files[0].teacher:
-        yield str(teacher)
-    yield f"{release.notice}\n"
+    first = release.files[0]
+    scores = ", ".join(f"{title_of(name)} {getattr(first.fp32, name):.3f}" for name in GATED_SCORES)
+    yield f"FP32 on {first.fp32.images:,} test images: {scores}.\nTest set: {first.test_set}"
+    if first.teacher:
+        yield str(first.teacher)
+    yield f"{release.notice}\n\nVerdict: {release.verdict}\n"
     drops = (f"{title_of(name)} drop" for name in GATED_SCORES)
     yield table(
         ["Target", "Verdict", *drops, "Mean |Δp|", "MB", "File"],

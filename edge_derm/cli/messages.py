@@ -19,7 +19,7 @@ from edge_derm.quiet import silenced
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_SECONDS_BETWEEN_LINES = 15
+_SECONDS_TO_THE_FIRST_LINE, _SECONDS_BETWEEN_LINES = 3, 15
 
 
 class _Messages(logging.Handler):
@@ -70,16 +70,16 @@ class _Messages(logging.Handler):
 
     @contextmanager
     def _lines(self, description: str, total: int | None) -> Iterator[progress.Advance]:
-        started = last_line = time.monotonic()
-        done = 0
+        started = time.monotonic()
+        done, due = 0, started + _SECONDS_TO_THE_FIRST_LINE
 
         def advance(steps: int) -> None:
-            nonlocal done, last_line
+            nonlocal done, due
             done += steps
-            if total and done and (now := time.monotonic()) > last_line + _SECONDS_BETWEEN_LINES:
+            if total and done and (now := time.monotonic()) > due:
                 left = timedelta(seconds=round((now - started) * (total - done) / done))
                 self._say(f"{description}: {done / total:.0%}, {left} left")
-                last_line = now
+                due = now + _SECONDS_BETWEEN_LINES
 
         if total is None:
             self._say(description)

@@ -93,17 +93,16 @@ def read_dataset(data: Sequence[Path], task: Task, options: ReadOptions, size: i
 
 def require_usable(dataset: Dataset, skip_bad: bool, splits_matter: bool) -> None:
     """Stop at what would make a result wrong, and warn of the rest."""
-    stopping = []
-    for problem in dataset.findings.problems():
-        if problem.is_about_splits and not splits_matter:
-            continue
-        if problem.stops_training(skip_bad):
-            stopping.append(problem)
-        elif problem.blocking:
+    problems = [p for p in dataset.findings.problems() if splits_matter or not p.is_about_splits]
+    if stopping := [problem for problem in problems if problem.stops_training(skip_bad)]:
+        # A shortage may come from images that were left out, so it is never told without those.
+        causes = [problem for problem in stopping if problem.kind != "too_few"]
+        left_out = [
+            problem for problem in problems if problem.blocking or problem.kind == "unlisted"
+        ]
+        raise UserError("\n".join(problem.message for problem in causes or left_out))
+    for problem in problems:
+        if problem.blocking:
             logger.warning("Skipped: %s", problem.message.splitlines()[0])
         elif problem.kind != "duplicates":
             logger.warning(problem.message.replace("\n", " "))
-    if stopping:
-        # Images that were left out can cause a shortage, which would only hide the real cause.
-        causes = [problem for problem in stopping if problem.kind != "too_few"] or stopping
-        raise UserError("\n".join(problem.message for problem in causes))

@@ -86,6 +86,8 @@ def check_enough(samples: Sequence[Sample], task: Task, findings: Findings) -> N
     """Training, the threshold and the gate each need both sides of the task."""
     positive = task.positive_class
     labels = Counter(sample.label for sample in samples)
+    if not labels and any(problem.blocking for problem in findings.problems()):
+        return  # Those are the cause.
     if len(labels) < 2 or positive not in labels:
         found = ", ".join(f"{label} ({count:,} images)" for label, count in labels.items())
         extent = "only one class" if len(labels) == 1 else f"no {positive}"

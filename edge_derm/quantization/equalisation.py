@@ -13,6 +13,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from torch import Tensor, fx, nn
 from torch.nn import functional
 
+from edge_derm import progress
 from edge_derm.quantization.tracing import layer_of, source_of
 
 # A channel that is nearly silent in the calibration images may not be so in others.
@@ -91,7 +92,7 @@ def _usual_peaks(
         reader.register_forward_pre_hook(lambda m, x: peaks[m].append(x[0].abs().amax(dim=(2, 3))))
         for reader in streams.readers
     ]
-    for batch in batches:
+    for batch in progress.track(batches, "Equalising channels", len(batches)):
         graph(batch)
     for hook in hooks:
         hook.remove()

@@ -28,9 +28,11 @@ from edge_derm.quantization.tracing import count_multiplications
 from edge_derm.quantization.wrapping import simulate
 from edge_derm.training.augmentation import augment
 from edge_derm.training.checkpoint import snapshot
+from edge_derm.training.examples import outputs_of
 from edge_derm.training.hardware import recycled_memory
 from edge_derm.training.loop import fit, kept_epoch
 from edge_derm.training.recipe import ONE_CLINIC, Recipe
+from edge_derm.training.team import alone
 
 logger = logging.getLogger(__name__)
 
@@ -144,19 +146,18 @@ class Quantization:
                 self.simulation, self._exact, normalise, recipe, images.training, validation
             )
             start, start_score = snapshot(lesson.module.state_dict()), lesson.validate()
-        logger.info("Before QAT: %s", lesson.describe(start_score))
+        logger.info("QAT starts from %s", lesson.describe(start_score))
         if kept_epoch(fit(lesson, seed), recipe).validation_score < start_score:
             logger.info("No epoch of QAT did better, so the weights from before it are kept.")
             lesson.module.load_state_dict(start)
         self.simulation.clip_weights()
 
-    @torch.no_grad()
     def validation_probabilities(self, rounded: bool) -> Floats:
         network = self.simulation.network if rounded else self._exact
-        batches = self._images.validation.batches(self.effort.qat_batch_size)
+        normalise, pixels = self._classifier.normalise, self._images.validation
         with recycled_memory():
-            logits = [network(self._classifier.normalise(as_images(batch))) for batch in batches]
-        return as_probabilities(torch.cat(logits))
+            logits = outputs_of(lambda x: network(normalise(x)), pixels, alone("cpu", "fp32"))
+        return as_probabilities(logits)
 
     def errors_by_layer(self) -> dict[str, float]:
         batches = self._batches[: len(self._batches) // 2 + 1]

@@ -11,6 +11,7 @@ from edge_derm.data.cache import PixelStack
 from edge_derm.models.inputs import as_images
 from edge_derm.quantization.simulation import Simulation
 from edge_derm.training.augmentation import augment
+from edge_derm.training.examples import outputs_of
 from edge_derm.training.loop import Lesson
 from edge_derm.training.recipe import ONE_CLINIC, Recipe
 from edge_derm.training.team import alone
@@ -73,12 +74,9 @@ class Imitation(Lesson):
                 forward(x).log_softmax(dim=1), expected, reduction="batchmean", log_target=True
             )
 
-    @torch.no_grad()
     def _validation_probabilities(self, network: nn.Module) -> Tensor:
-        batches = self._validation.batches(self.recipe.batch_size)
-        return torch.cat([network(self._normalise(as_images(batch))) for batch in batches]).softmax(
-            dim=1
-        )
+        logits = outputs_of(lambda x: network(self._normalise(x)), self._validation, self.team)
+        return logits.softmax(dim=1)
 
     def validate(self) -> float:
         changes = self._validation_probabilities(self.module) - self._expected

@@ -53,7 +53,7 @@ def _input_moments(simulation: Simulation, batches: Sequence[Tensor]) -> dict[nn
         if layer.get_parameter("weight")[0].numel() <= _MOST_INPUTS
     ]
     with simulation.overridden(lambda _quantizer, x: x):
-        for batch in progress.track(batches, "Rounding weights", len(batches)):
+        for batch in progress.track(batches, "Measuring the layers' inputs", len(batches)):
             simulation.network(batch)
             for layer, x in inputs:
                 patches = functional.pad(_patches(layer, x, generator), (0, 1), value=1)
@@ -88,7 +88,8 @@ def _round_in_turn(steps: Tensor, covariance: Tensor, largest: int) -> Tensor:
 
 @torch.no_grad()
 def round_weights(simulation: Simulation, batches: Sequence[Tensor]) -> None:
-    for layer, sums in _input_moments(simulation, batches).items():
+    moments = _input_moments(simulation, batches)
+    for layer, sums in progress.track(moments.items(), "Rounding weights", len(moments)):
         weight, bias = layer.get_parameter("weight"), layer.get_parameter("bias")
         averages = sums / sums[:, -1:, -1:]
         second, mean = averages[:, :-1, :-1], averages[:, :-1, -1:]

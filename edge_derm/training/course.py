@@ -95,5 +95,7 @@ class Course:
             logger.info("Trial %d was the best, with AUC %.3f.", best + 1, trials[best].auc)
             recipe, checkpoint = changed(recipe, trials[best].values), checkpoint.of(f"trial{best}")
         held_out = self._cross_validated(recipe, checkpoint) if self.plan.folds else None
+        if held_out:
+            logger.info("Now the run's own model, on the training split.")
         outcome = self._train(recipe, self.examples, checkpoint)
         return outcome, held_out or self._validated(outcome, self.examples, checkpoint), trials

@@ -7,6 +7,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from edge_derm import progress
 from edge_derm.data.cache import PixelStack
 from edge_derm.data.samples import Sample, rows_in, truth_of
 from edge_derm.metrics.scores import Truth
@@ -94,6 +95,7 @@ def outputs_of(
 
     def work(rows: range) -> list[Tensor]:
         batches = torch.tensor(rows).split(_INFERENCE_BATCH_SIZE) if rows else ()
-        return [model(x).cpu() for x in load_batches(pixels, batches, device or team.device)]
+        loaded = load_batches(pixels, batches, device or team.device)
+        return [model(x).cpu() for x in progress.track(loaded, "Scoring images", len(batches))]
 
     return team.divide(len(pixels), work)

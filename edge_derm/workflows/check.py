@@ -8,6 +8,7 @@ from typing import Unpack
 from edge_derm.data.samples import Reading, ReadOptions
 from edge_derm.errors import UserError
 from edge_derm.files import PathLike, Paths, as_paths
+from edge_derm.metadata import GateRecord
 from edge_derm.metrics.auc import Floats
 from edge_derm.metrics.gate import Budget, BudgetLike, Verdict, compare
 from edge_derm.reports.gate_report import GateReport
@@ -92,13 +93,7 @@ def judge(
     )
 
 
-def run_gate(exported: Runner, run: Run, images: HeldOut, budget: Budget) -> GateReport:
-    require_match(exported, run)
-    fp32 = Answers.of(load(run.path), images)
-    return judge(fp32, Answers.of(exported, images), run, images, budget)
-
-
-def _run_of_other_split(old: Runner, path: Path, stated: Path | None, run: Run) -> Run | None:
+def _run_of_other_split(old: Runner, path: Path, stated: PathLike | None, run: Run) -> Run | None:
     """The old release's run, unless it has seen just what `run` has. Then it is not needed."""
     if old.info.run_id == run.record.id or old.info.data_fingerprint == run.info.data_fingerprint:
         return None
@@ -109,27 +104,38 @@ def _run_of_other_split(old: Runner, path: Path, stated: Path | None, run: Run) 
     return old_run
 
 
-def _gate_against(
-    new: Runner, run: Run, images: HeldOut, budget: Budget, against: Path, stated_run: Path | None
-) -> GateReport:
-    require_match(new, run)
+def _open_older(path: Path, new: Runner, run: Run) -> Runner:
     run.require_no_leak()
-    old = load(against)
+    old = load(path)
     if old.info.classes != new.info.classes:
         raise NotComparable(
-            f"{against} has the classes {', '.join(old.classes)}, and {new.file} has "
+            f"{path} has the classes {', '.join(old.classes)}, and {new.file} has "
             f"{', '.join(new.classes)}.\nCompare two models of the same task."
         )
-    runs = [run]
-    if old_run := _run_of_other_split(old, against, stated_run, run):
-        runs.append(old_run)
-        images = also_unseen_by(old_run, images)
-    at_old_size = run.record.model_copy(update={"size": old.size})
-    old_images = replace(images, pixels=find_pixels(images.samples, at_old_size, images.folders))
-    report = judge(
-        Answers.of(old, old_images), Answers.of(new, images), run, images, budget, against
-    )
-    return replace(report, test_set_changes=images.changes_from(*runs))
+    return old
+
+
+def _at_size(images: HeldOut, size: int, run: Run) -> HeldOut:
+    plan = run.record.model_copy(update={"size": size})
+    return replace(images, pixels=find_pixels(images.samples, plan, images.folders))
+
+
+def _require_test_set(fingerprint: str | None, images: HeldOut, changes: list[str]) -> None:
+    if fingerprint is None:
+        for change in changes:
+            logger.warning(change)
+    elif fingerprint != images.fingerprint:
+        now = f"its fingerprint is {images.fingerprint}, not {fingerprint}"
+        way_out = "Restore its images and labels, or give the new fingerprint."
+        raise NotComparable("\n".join([f"The test set has changed: {now}.", *changes, way_out]))
+
+
+def _tell_of_another_gate(recorded: GateRecord, report: GateReport, budget: Budget) -> None:
+    if recorded.verdict == Verdict.FAIL and report.verdict is not Verdict.FAIL:
+        logger.warning("`export` rejected this file, for its size or under another budget.")
+    if recorded.budget != vars(budget):
+        theirs = ",".join(f"{name}={drop:g}" for name, drop in recorded.budget.items())
+        logger.info("It was exported under another budget. For that one: --budget %s", theirs)
 
 
 def check(
@@ -156,27 +162,22 @@ def check(
             f"{path} is a folder. Give an exported file, such as one in a run's exports/."
         )
     exported = load(path)
-    source = run_of(path, exported.info, Path(run) if run else None)
+    source = run_of(path, exported.info, run)
     if source is None:
         raise run_not_found(path, exported.info)
-    images = images_to_judge(source, as_paths(data), ReadOptions.of(reading))
-    if against:
-        old_run = Path(against_run) if against_run else None
-        report = _gate_against(exported, source, images, limits, Path(against), old_run)
-    else:
-        report = run_gate(exported, source, images, limits)
+    require_match(exported, source)
+    images, runs = images_to_judge(source, as_paths(data), ReadOptions.of(reading)), [source]
+    older = Path(against) if against else None
+    old = _open_older(older, exported, source) if older else None
+    if older and old and (old_run := _run_of_other_split(old, older, against_run, source)):
+        images, runs = also_unseen_by(old_run, images), [source, old_run]
+    changes = images.changes_from(*runs)
+    _require_test_set(test_set, images, changes)
 
-    if (recorded := exported.info.gate) and not against:
-        if recorded.verdict == Verdict.FAIL and report.verdict is not Verdict.FAIL:
-            logger.warning("`export` rejected this file, for its size or under another budget.")
-        if recorded.budget != vars(limits):
-            theirs = ",".join(f"{name}={drop:g}" for name, drop in recorded.budget.items())
-            logger.info("It was exported under another budget. For that one: --budget %s", theirs)
-    if test_set is None:
-        for change in report.test_set_changes:
-            logger.warning(change)
-    elif test_set != report.test_set:
-        cause = f"The test set has changed: its fingerprint is {report.test_set}, not {test_set}."
-        way_out = "Restore its images and labels, or give the new fingerprint."
-        raise NotComparable("\n".join([cause, *report.test_set_changes, way_out]))
-    return replace(report, file=path)
+    reference = Answers.of(
+        old or load(source.path), _at_size(images, old.size, source) if old else images
+    )
+    report = judge(reference, Answers.of(exported, images), source, images, limits, older)
+    if exported.info.gate and not old:
+        _tell_of_another_gate(exported.info.gate, report, limits)
+    return replace(report, file=path, test_set_changes=changes)

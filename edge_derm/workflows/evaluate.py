@@ -53,7 +53,7 @@ def evaluate(
     path, prevalences = Path(model), parse_prevalences(prevalence)
     runner = load(path)
     info = runner.info
-    source = run_of(path, info, Path(run) if run else None)
+    source = run_of(path, info, run)
     if data and split == "test":
         images = unseen_images(info, source, as_paths(data), ReadOptions.of(reading))
     elif source:

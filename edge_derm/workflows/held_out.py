@@ -14,6 +14,7 @@ from edge_derm.data.samples import ReadOptions, Sample, labelled_content, truth_
 from edge_derm.data.subgroups import subgroup_members, with_table_traits
 from edge_derm.data.tasks import find_task
 from edge_derm.errors import UserError
+from edge_derm.files import PathLike
 from edge_derm.metadata import ModelInfo, notice_for
 from edge_derm.metrics.auc import Booleans, Floats
 from edge_derm.metrics.scores import Truth
@@ -74,8 +75,10 @@ class HeldOut:
         return counts
 
 
-def run_of(model: Path, info: ModelInfo, stated: Path | None) -> Run | None:
-    return open_run(model) if model.is_dir() else source_run(model, info, stated)
+def run_of(model: Path, info: ModelInfo, stated: PathLike | None) -> Run | None:
+    if model.is_dir():
+        return open_run(model)
+    return source_run(model, info, Path(stated) if stated else None)
 
 
 def run_not_found(model: Path, info: ModelInfo, flag: str = "--run") -> UserError:
@@ -170,13 +173,6 @@ def unseen_images(
             "The model's run was not found (--run), so images that it trained on cannot be left "
             "out."
         )
-    if left_out:
-        logger.info(
-            "Left out %d images that share a picture, or a patient or lesion id, with those that "
-            "the run trained or was tuned on.",
-            left_out,
-        )
-
     if foreign := sorted({samples[row].label for row in kept} - set(info.classes)):
         if not options.skip_bad:
             raise UserError(
