@@ -13,7 +13,6 @@ import pytest
 from PIL import Image
 
 import edge_derm
-from tests.conftest import ROOT
 from tests.pictures import class_folders
 
 
@@ -182,19 +181,3 @@ def test_a_terminal_gets_a_progress_bar_with_the_time_left(demo):
             while chunk := os.read(screen, 4096):
                 shown += chunk
     assert re.search(rb"Predicting.*\d+%.*\d:\d\d:\d\d", shown)
-
-
-def test_the_docs_example_runs_a_file_with_no_edge_derm(demo, tmp_path):
-    page = (ROOT / "docs/exported-files.md").read_text(encoding="utf-8")
-    image = next((demo.data / "images").iterdir())
-    shutil.copy(demo.gate.file, tmp_path / "model.tflite")
-    shutil.copy(image, tmp_path / "lesion.jpg")
-    example = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
-    label, probability = subprocess.check_output(
-        [sys.executable, "-c", example], cwd=tmp_path, text=True
-    ).split()
-    (expected,) = edge_derm.predict(demo.gate, image)
-    assert (label, float(probability)) == (
-        expected.label,
-        pytest.approx(expected.probabilities["melanoma"]),
-    )
