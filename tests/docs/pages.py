@@ -1,0 +1,47 @@
+"""The Markdown pages, and the code in them."""
+
+from markdown_it import MarkdownIt
+
+from tests.conftest import ROOT
+
+PAGES = [
+    "README.md",
+    "android_demo/README.md",
+    *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md")),
+]
+
+
+def tokens(page):
+    return MarkdownIt().enable("table").parse((ROOT / page).read_text(encoding="utf-8"))
+
+
+def inline(page, *kinds):
+    return [part for token in tokens(page) for part in token.children or () if part.type in kinds]
+
+
+def blocks(page, language, under=None):
+    """The fenced blocks of a page, or of the section with that heading."""
+    found, heading, all_tokens = [], None, tokens(page)
+    for position, token in enumerate(all_tokens):
+        if token.type == "heading_open":
+            heading = all_tokens[position + 1].content
+        elif token.type == "fence" and token.info == language and under in (None, heading):
+            found.append(token.content)
+    return found
+
+
+def column(page, header):
+    """The code spans in each table column that has this header."""
+    spans, wanted, position = [], None, 0
+    for token in tokens(page):
+        if token.type in ("table_open", "table_close"):
+            wanted = None
+        elif token.type == "tr_open":
+            position = 0
+        elif token.type in ("th_open", "td_open"):
+            position += 1
+        elif token.type == "inline" and token.content == header:
+            wanted = position
+        elif token.type == "inline" and position == wanted:
+            spans += [part.content for part in token.children if part.type == "code_inline"]
+    return spans

@@ -1,0 +1,100 @@
+"""What the pages say of the command line, held against the real one. No command is run."""
+
+import re
+import shlex
+from unittest import mock
+
+import pytest
+import typer
+
+import edge_derm
+from edge_derm.cli.app import main
+from edge_derm.data.catalogue import find_download
+from edge_derm.models.registry import find_model
+from edge_derm.targets.registry import find_target
+from edge_derm.targets.release_plan import read_plan
+from edge_derm.training.experiment import read_experiment
+from tests.conftest import ROOT
+from tests.docs.pages import PAGES, blocks, column, inline
+
+# The parser takes any text for these parameters. Each function refuses a name that it lacks.
+LOOK_UP = {
+    "model": find_model,
+    "name": find_download,
+    "paper": read_experiment,
+    "plan": read_plan,
+    "recipe": read_experiment,
+    "target": find_target,
+}
+ANY_VALUE = "1"  # Passes for a number, a path or a name.
+FLAG = re.compile(r"(?<!\S)--[a-z]+(?:-[a-z]+)*\b")
+
+
+@pytest.fixture(scope="module")
+def commands():
+    """By their names, such as "data check"."""
+    with (
+        mock.patch.object(typer.Typer, "__call__", autospec=True) as started,
+        mock.patch("edge_derm.cli.app.gc"),
+        mock.patch("sys.argv", ["edge-derm"]),
+    ):
+        main()
+    top = dict(typer.main.get_command(started.call_args.args[0]).commands)
+    return top | {f"data {name}": each for name, each in top.pop("data").commands.items()}
+
+
+def split(line, commands):
+    """The name of the command that a line starts with, or None, and what follows it."""
+    line = line.removeprefix("edge-derm ")
+    name = next((name for name in commands if f"{line} ".startswith(f"{name} ")), None)
+    return name, line.removeprefix(name or "")
+
+
+def flags_of(command):
+    return {"--help"} | {
+        flag for each in command.params for flag in each.opts + each.secondary_opts
+    }
+
+
+COMMAND_LINES = [
+    (page, " ".join(line.split()))
+    for page in PAGES
+    for block in blocks(page, "sh") + blocks(page, "yaml")
+    for line in re.findall(r"(?:^|run: |&& |\| )(edge-derm .*)", block.replace("\\\n", ""), re.M)
+]
+
+
+@pytest.mark.parametrize(("page", "line"), COMMAND_LINES)
+def test_a_command_parses(commands, page, line, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    name, rest = split(line, commands)
+    assert name, f"{page} has a command that does not exist."
+    # A synopsis has brackets around what is optional, and capitals for values.
+    words = shlex.split(re.sub(r"[\[\]]", "", rest), comments=True)
+    words = [ANY_VALUE if re.fullmatch(r"[A-Z]+(\.\.\.)?", word) else word for word in words]
+    given = commands[name].make_context(name, words).params
+    for parameter in commands[name].params:
+        value = given.get(parameter.name)
+        if parameter.type.name != "path" and value not in (None, ANY_VALUE):
+            LOOK_UP.get(parameter.name, str)(value)
+
+
+def test_the_commands_and_flags_in_running_text_exist(commands):
+    every_flag = {"--version"}.union(*map(flags_of, commands.values()))
+    wrong = []
+    for page in PAGES:
+        for span in (token.content for token in inline(page, "code_inline")):
+            name, rest = split(span, commands)
+            if name or span.startswith("--"):
+                known = flags_of(commands[name]) if name else every_flag
+                wrong += [f"{page}: {span}" for flag in FLAG.findall(rest) if flag not in known]
+            elif re.match(r"edge-derm [a-z]", span):
+                wrong.append(f"{page}: {span}")
+    assert wrong == []
+
+
+def test_the_list_of_commands_and_functions_is_whole(commands):
+    listed = {split(span, commands)[0] for span in column("docs/commands.md", "Command")}
+    assert listed == set(commands)
+    functions = set(column("docs/commands.md", "Function"))
+    assert functions == set(edge_derm.__all__) - {"UserError", "load"}
