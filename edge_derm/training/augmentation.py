@@ -6,6 +6,7 @@ import torch
 from torch import Generator, Tensor
 from torch.nn import functional
 
+from edge_derm.training.hardware import send
 from edge_derm.training.recipe import Augmentation
 
 _LUMA = (0.299, 0.587, 0.114)
@@ -46,27 +47,28 @@ def _move(images: Tensor, limits: Augmentation, dice: _Dice) -> Tensor:
     reach_y = reach / stretch.exp() * torch.where(dice.share() < limits.flip_vertical / 2, -1, 1)
     rows = [reach_x * turn.cos(), reach_x * turn.sin(), -reach_y * turn.sin(), reach_y * turn.cos()]
     placements = torch.cat([*rows, dice.signed(2 * limits.shift, 2)], dim=1).view(-1, 3, 2)
-    grid = (_points(images) @ placements.to(images.device)).unflatten(1, images.shape[2:])
+    grid = (_points(images) @ send(placements, images.device)).unflatten(1, images.shape[2:])
     # Interpolating would make training pictures softer than any that the model is later shown.
     return functional.grid_sample(images, grid, "nearest", "reflection", align_corners=False)
 
 
 def _refocus(images: Tensor, amounts: Tensor) -> None:
     """An amount of 1 blurs, and -1 sharpens."""
-    kernel = torch.outer(_BLUR, _BLUR).expand(3, 1, -1, -1).to(images.device)
+    kernel = send(torch.outer(_BLUR, _BLUR), images.device).expand(3, 1, -1, -1)
     blurred = functional.conv2d(functional.pad(images, [2] * 4, "replicate"), kernel, groups=3)
-    images.lerp_(blurred, amounts.view(-1, 1, 1, 1).to(images.device)).clamp_(0, 1)
+    images.lerp_(blurred, send(amounts.view(-1, 1, 1, 1), images.device)).clamp_(0, 1)
 
 
 def _recolour(pixels: Tensor, limits: Augmentation, dice: _Dice) -> Tensor:
     """From (images, 3, pixels) to (images, pixels, 3), with one matrix for all linear changes."""
+    device = pixels.device
     if limits.gamma:
-        pixels = pixels.clamp(min=1e-3).log_().mul_(dice.factor(limits.gamma).to(pixels)).exp_()
+        pixels = pixels.clamp(min=1e-3).log_().mul_(send(dice.factor(limits.gamma), device)).exp_()
     saturation, contrast = dice.factor(limits.saturation), dice.factor(limits.contrast)
     gain = dice.factor(limits.brightness) * dice.factor(limits.white_balance, columns=3)
     mixing = saturation * torch.eye(3) + (1 - saturation) * torch.tensor(_LUMA).view(3, 1)
-    offset = ((1 - contrast) * gain).to(pixels) * pixels.mean(dim=(1, 2), keepdim=True)
-    return torch.baddbmm(offset, pixels.transpose(1, 2), (mixing * contrast * gain).to(pixels))
+    offset = send((1 - contrast) * gain, device) * pixels.mean(dim=(1, 2), keepdim=True)
+    return torch.baddbmm(offset, pixels.transpose(1, 2), send(mixing * contrast * gain, device))
 
 
 def augment(images: Tensor, limits: Augmentation, generator: Generator) -> Tensor:
@@ -82,9 +84,8 @@ def augment(images: Tensor, limits: Augmentation, generator: Generator) -> Tenso
     if limits.noise:
         pixels += limits.noise * torch.randn_like(pixels)
     if last := round(count * limits.vignetted):
-        radii = (1 + dice.signed(0.3)[-last:, None]).to(pixels)
-        pixels[-last:] *= (12 * (radii - _points(images)[..., :2].norm(dim=2, keepdim=True))).clamp(
-            0, 1
-        )
+        radii = send(1 + dice.signed(0.3)[-last:, None], pixels.device)
+        distances = _points(images)[..., :2].norm(dim=2, keepdim=True)
+        pixels[-last:] *= (12 * (radii - distances)).clamp(0, 1)
     views = pixels.clamp_(0, 1).unflatten(1, images.shape[2:]).permute(0, 3, 1, 2)
     return torch.cat([views, masks], dim=1) if masks.numel() else views

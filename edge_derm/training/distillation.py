@@ -5,6 +5,7 @@ from torch.nn import functional
 
 from edge_derm.models.classifier import Classifier
 from edge_derm.training.examples import Examples
+from edge_derm.training.hardware import send
 from edge_derm.training.recipe import Recipe
 from edge_derm.training.supervised import Supervised
 from edge_derm.training.team import Team
@@ -29,6 +30,6 @@ class Distillation(Supervised):
         self._targets = (teachers_logits / _TEMPERATURE).softmax(dim=1)
 
     def task_loss(self, logits: Tensor, rows: Tensor) -> Tensor:
-        targets = self._targets[rows].to(logits.device)
+        targets = send(self._targets[rows], logits.device)
         imitation = _TEMPERATURE**2 * functional.cross_entropy(logits / _TEMPERATURE, targets)
         return (super().task_loss(logits, rows) + imitation) / 2

@@ -18,6 +18,7 @@ from edge_derm.training.team import Team
 # With fewer, a small data set would end before its batch norm statistics had settled.
 _FEWEST_STEPS_PER_EPOCH = 8
 _INFERENCE_BATCH_SIZE = 32
+_PIXELS_IN_A_GPUS_INFERENCE_BATCH = 128 * 160**2
 _LOADING_THREADS = 3
 
 
@@ -92,10 +93,13 @@ def outputs_of(
     device: torch.device | None = None,
 ) -> Tensor:
     """The model's output for every image, once each. It is on the team's device, or on `device`."""
+    device = device or team.device
+    on_a_gpu = min(_PIXELS_IN_A_GPUS_INFERENCE_BATCH // pixels.size**2 + 1, 256)
+    batch_size = _INFERENCE_BATCH_SIZE if device.type == "cpu" else on_a_gpu
 
     def work(rows: range) -> list[Tensor]:
-        batches = torch.tensor(rows).split(_INFERENCE_BATCH_SIZE) if rows else ()
-        loaded = load_batches(pixels, batches, device or team.device)
+        batches = torch.tensor(rows).split(batch_size) if rows else ()
+        loaded = load_batches(pixels, batches, device)
         return [model(x).cpu() for x in progress.track(loaded, "Scoring images", len(batches))]
 
     return team.divide(len(pixels), work)

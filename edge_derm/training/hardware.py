@@ -1,4 +1,4 @@
-"""Picks the device and precision, and gets the most out of a CPU."""
+"""Picks the device and precision, and gets the most out of them."""
 
 import ctypes
 import platform
@@ -52,6 +52,18 @@ def choose_precision(precision: str, device: str) -> str:
     if precision not in ("auto", "fp32"):
         raise unknown_name("precision", precision, ["auto", "fp32"])
     return _mixed_precision(device) if precision == "auto" else "32-true"
+
+
+def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """A plain copy would wait until the GPU had finished all that it was given before."""
+    return tensor.to(device, non_blocking=device.type == "cuda")
+
+
+@contextmanager
+def exact_fp32() -> Iterator[None]:
+    """By default, cuDNN multiplies with 10 of FP32's 23 bits, and so disagrees with a CPU."""
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from edge_derm.models.registry import PIPELINE
 from edge_derm.runs.record import Plan, Segmentation
 from edge_derm.training.checkpoint import Checkpoint, Epoch
 from edge_derm.training.examples import Examples, outputs_of
+from edge_derm.training.hardware import exact_fp32
 from edge_derm.training.loop import fit
 from edge_derm.training.recipe import Recipe
 from edge_derm.training.segmentation import Segmenting
@@ -35,7 +36,7 @@ class Outcome:
 def logits_of(classifier: Classifier, plan: Plan, examples: Examples, team: Team) -> Tensor:
     if plan.model == PIPELINE:
         return outputs_of(classifier.eval(), examples.pixels, team, torch.device("cpu"))
-    with team.holding(classifier):
+    with team.holding(classifier), exact_fp32():
         return outputs_of(classifier.eval(), examples.pixels, team)
 
 

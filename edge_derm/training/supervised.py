@@ -20,6 +20,7 @@ from edge_derm.training.examples import (
     load_batches,
     outputs_of,
 )
+from edge_derm.training.hardware import send
 from edge_derm.training.loop import Lesson
 from edge_derm.training.recipe import Recipe
 from edge_derm.training.team import Team
@@ -65,6 +66,7 @@ class Supervised(Lesson):
     ) -> None:
         self._classifier, self.recipe, self.team = classifier, recipe, team
         self._training, self._validation = examples.of("train"), examples.of("val")
+        self.size = classifier.size
         samples = self._training.samples
         self._labels = torch.from_numpy(self._training.truth.labels)
         _, diagnoses, counts = np.unique(
@@ -101,7 +103,7 @@ class Supervised(Lesson):
         ]
 
     def task_loss(self, logits: Tensor, rows: Tensor) -> Tensor:
-        return functional.cross_entropy(logits, self._labels[rows].to(logits.device))
+        return functional.cross_entropy(logits, send(self._labels[rows], logits.device))
 
     def losses(
         self, forward: nn.Module, order: torch.Generator, done_share: float
@@ -115,7 +117,7 @@ class Supervised(Lesson):
         for rows, images in zip(batches, loaded, strict=True):
             views = augment(images, recipe.augmentation.after(done_share), torch.default_generator)
             logits, diagnosis_logits = forward(self._classifier.normalise(views))
-            finer = functional.cross_entropy(diagnosis_logits, self._diagnoses[rows].to(device))
+            finer = functional.cross_entropy(diagnosis_logits, send(self._diagnoses[rows], device))
             yield self.task_loss(logits, rows) + recipe.diagnosis_loss * finer
 
     def validate(self) -> float:
