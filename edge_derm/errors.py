@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# What code raises when it takes the form of a document for granted, and the document has another.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+
 
 class UserError(Exception):
     """The message names the cause, the place and the way out. Commands exit with 2."""

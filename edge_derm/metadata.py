@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from types import UnionType
 from typing import Any, get_args, get_origin
 
-from edge_derm.errors import UserError
+from edge_derm.errors import MALFORMED, UserError
 from edge_derm.images import PREPROCESSING
 from edge_derm.usability import PhotoLimits
 
@@ -108,7 +108,7 @@ class ModelInfo:
             document = json.loads(text)
             require_known_format(document["format_version"], FORMAT_VERSION, source)
             info: ModelInfo = _as_type(cls, document)
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
+        except MALFORMED as error:
             raise damaged_metadata(source) from error
         if not info._makes_sense():
             raise damaged_metadata(source)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from edge_derm.bundle import bundled
-from edge_derm.errors import UserError, unknown_name
+from edge_derm.errors import MALFORMED, UserError, unknown_name
 from edge_derm.files import PathLike
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ def read_toml(given: PathLike, kind: str, folder: str) -> tuple[Path, dict[str, 
         raise unknown_name(kind, str(given), [*bundled_names(folder), "FILE.toml"])
     try:
         return path, tomllib.loads(_decoded(path.read_bytes()), parse_float=_finite)
-    except (ValueError, RecursionError) as error:
+    except MALFORMED as error:
         raise UserError(f"{path} is not valid TOML: {error}.") from error
 
 

@@ -13,7 +13,7 @@ import httpx
 import tenacity
 
 from edge_derm import progress
-from edge_derm.errors import UserError
+from edge_derm.errors import MALFORMED, UserError
 from edge_derm.files import writing_to
 
 T = TypeVar("T")
@@ -177,7 +177,7 @@ def unpack(archive: Path, folder: Path) -> None:
             require_space(folder, sum(member.file_size for member in members))
             for member in progress.track(members, f"Unpacking {archive.name}", len(members)):
                 opened.extract(member, folder)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
+    except (*MALFORMED, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
         # A wrong offset in the archive gives EINVAL. Other numbers speak of the disk.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise

@@ -15,7 +15,7 @@ import httpx
 from edge_derm import progress
 from edge_derm.data.downloads import download, get_json, require_space
 from edge_derm.data.tables import write_csv
-from edge_derm.errors import UserError
+from edge_derm.errors import MALFORMED, UserError
 from edge_derm.images import IMAGE_SUFFIXES
 from edge_derm.parallel import threaded_map
 
@@ -67,7 +67,7 @@ def list_images(client: httpx.Client, search: dict[str, str]) -> list[ArchiveIma
             for page in pages:
                 images += map(_image, page["results"])
                 advance(len(page["results"]))
-    except (KeyError, TypeError, ValueError, AttributeError, httpx.InvalidURL) as error:
+    except (*MALFORMED, httpx.InvalidURL) as error:
         raise UserError(
             f"The ISIC Archive's answer is not what edge-derm expects: {error!r}."
         ) from error

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from edge_derm.data.tasks import TASKS
-from edge_derm.errors import UserError
+from edge_derm.errors import MALFORMED, UserError
 from edge_derm.files import write_whole
 from edge_derm.metadata import TeacherRecord, require_known_format
 from edge_derm.metrics.scores import Scores
@@ -108,7 +108,7 @@ class Plan(BaseModel):
             document = json.loads(path.read_bytes())
             require_known_format(document["format_version"], FORMAT_VERSION, str(path))
             return cls.model_validate(document)
-        except (ValueError, KeyError, TypeError, RecursionError, FileNotFoundError) as error:
+        except (*MALFORMED, FileNotFoundError) as error:
             first = error.errors()[0] if isinstance(error, ValidationError) else None
             reason = ": ".join(map(str, [*first["loc"], first["msg"]])) if first else error
             raise damaged(path, reason) from error

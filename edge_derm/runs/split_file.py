@@ -9,6 +9,7 @@ from pathlib import Path
 from edge_derm.data.samples import Sample, fingerprint_of
 from edge_derm.data.tables import write_csv
 from edge_derm.data.traits import TRAITS
+from edge_derm.errors import MALFORMED
 from edge_derm.runs.record import damaged
 
 _COLUMNS = [field.name for field in fields(Sample) if field.name != "traits"]
@@ -29,7 +30,7 @@ def read_split(path: Path, fingerprint: str) -> list[Sample]:
     try:
         text = path.read_bytes().decode("utf-8-sig")
         samples = [sample(row) for row in csv.DictReader(io.StringIO(text, newline=""))]
-    except (FileNotFoundError, ValueError, KeyError, AttributeError, csv.Error) as error:
+    except (*MALFORMED, FileNotFoundError, csv.Error) as error:
         raise damaged(path) from error
     # The fingerprint leaves out the last columns, so it would not show a cut in the last row.
     if fingerprint_of(samples) != fingerprint or not text.endswith(("\n", "\r")):

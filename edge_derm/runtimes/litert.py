@@ -6,7 +6,7 @@ from typing import Any
 
 from flatbuffers.table import Table
 
-from edge_derm.errors import UserError
+from edge_derm.errors import MALFORMED, UserError
 from edge_derm.metadata import METADATA_NAME, ModelInfo
 from edge_derm.runtimes.file_runner import FileRunner, ForeignFile
 from edge_derm.runtimes.portable.networks import CannotRun, LiteRtNetwork
@@ -39,7 +39,7 @@ def read_info(content: bytes, path: Path) -> ModelInfo:
         )
     try:
         entry = _metadata_entry(content)
-    except (struct.error, IndexError, TypeError) as error:
+    except (*MALFORMED, struct.error) as error:
         raise UserError(f"{path} is damaged or cut short. Copy or export it again.") from error
     if entry is None:
         raise ForeignFile(path, "a TFLite")

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from edge_derm.errors import UserError
+from edge_derm.errors import MALFORMED, UserError
 
 # Whole, and too short to overflow a float.
 NUMBER = r"-?\d{1,20}(?:\.\d+)?(?:e[+-]?\d{1,2})?(?![\de]|\.\d)"
-_MISREADINGS = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 def excerpt(log: str) -> str:
@@ -27,7 +26,7 @@ def reading(program: str, log: str) -> Iterator[None]:
     """Around code that takes the form of `log` for granted."""
     try:
         yield
-    except _MISREADINGS as error:
+    except MALFORMED as error:
         raise unknown_output(program, log) from error
 
 
