@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 .PHONY: install demo lint test test-all test-install test-portability
 
@@ -23,10 +24,10 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-logo
 
 test: lint
-	$(BIN)/pytest -m "not slow and not portability and not install"
+	$(PYTEST) -m "not slow and not portability and not install"
 
 test-all: lint
-	$(BIN)/pytest -m "not portability and not install"
+	$(PYTEST) -m "not portability and not install"
 
 # Installs from a wheel and from git, and resolves the dependencies for other systems.
 test-install: $(INSTALLED)

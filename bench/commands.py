@@ -21,7 +21,8 @@ from PIL import Image
 from timing import print_table
 
 from edge_derm.data.dataset import read_dataset
-from edge_derm.data.samples import ReadOptions, Sample
+from edge_derm.data.reading import ReadOptions
+from edge_derm.data.samples import Sample
 from edge_derm.data.tables import write_csv
 from edge_derm.data.tasks import TASKS
 from edge_derm.machine import describe_machine

@@ -25,6 +25,6 @@ def unknown_name(kind: str, name: str, known: Iterable[str], hint: str = "") -> 
     )
 
 
-def require_between(option: str, value: float, lowest: float, highest: float) -> None:
-    if not lowest <= value <= highest:
+def require_between(option: str, value: float | None, lowest: float, highest: float) -> None:
+    if value is not None and not lowest <= value <= highest:
         raise UserError(f"{option} must be between {lowest} and {highest}, not {value}.")

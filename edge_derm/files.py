@@ -1,6 +1,7 @@
 """Finding files as people leave them, and writing files that appear whole or not at all."""
 
 import errno
+import hashlib
 import os
 import shutil
 import tempfile
@@ -44,6 +45,17 @@ def visible_files(folder: Path) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if not _is_hidden(name))
         base = Path(parent)
         yield from (base / name for name in sorted(names) if not _is_hidden(name))
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def require_fetched(path: Path, content: bytes) -> None:
+    """A checkout without Git LFS leaves a few lines of text in place of each large file."""
+    if content.startswith(b"version https://git-lfs."):
+        raise UserError(f"{path} is only a Git LFS pointer.\nFetch the file with: git lfs pull")
 
 
 @contextmanager

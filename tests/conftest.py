@@ -20,6 +20,14 @@ pytest_plugins = ["tests.networks", "tests.apk.fixtures"]
 ROOT = Path(__file__).parent.parent
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to one worker, so that it is built once."""
+    for item in items:
+        costly = (name for name in ("android_tools", "demo") if name in item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group(next(costly, item.path.parent.name)))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache_and_folder(tmp_path_factory):
     """No test touches the user's cache, or their runs/."""

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 from edge_derm.quiet import silenced
 
@@ -13,3 +15,9 @@ def test_output_comes_back_after_blocks_that_end_out_of_turn(capfd):
     second.__exit__(None, None, None)
     os.write(1, b"result")
     assert capfd.readouterr().out == "result"
+
+
+def test_loading_a_tflite_file_prints_nothing(demo):
+    code = "import sys, edge_derm; edge_derm.load(sys.argv[1])"
+    done = subprocess.run([sys.executable, "-c", code, demo.gate.file], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")

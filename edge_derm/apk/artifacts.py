@@ -1,12 +1,12 @@
 """The compilers and libraries that come from Maven Central, each held to its SHA-256."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from edge_derm.apk.toolchain import Toolchain, run
 from edge_derm.errors import UserError
+from edge_derm.files import sha256_of
 
 DEPENDENCY_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
 
@@ -123,9 +123,7 @@ def fetch(tools: Toolchain, artifacts: Iterable[Artifact], folder: Path) -> dict
             "mirror in Maven's settings.xml, and run the command again."
         ) from error
     for artifact, path in files.items():
-        with path.open("rb") as file:
-            found = hashlib.file_digest(file, "sha256").hexdigest()
-        if found != artifact.sha256:
+        if (found := sha256_of(path)) != artifact.sha256:
             raise UserError(
                 f"{artifact.file_name} has the SHA-256 {found}, not the pinned {artifact.sha256}, "
                 f"so it was not used.\nRemove {artifact.folder_in_repository} from Maven's local "

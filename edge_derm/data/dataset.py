@@ -8,8 +8,10 @@ from pathlib import Path
 from edge_derm.data import groups
 from edge_derm.data.cache import CachedImage, PixelStack, cache_images, stack
 from edge_derm.data.duplicates import CERTAIN_COPY_BITS
+from edge_derm.data.findings import Findings
 from edge_derm.data.listing import Contents, Labelled, list_data
-from edge_derm.data.samples import Findings, Origin, ReadOptions, Sample
+from edge_derm.data.reading import ReadOptions
+from edge_derm.data.samples import SPLITS, Origin, Sample
 from edge_derm.data.splits import assign_splits
 from edge_derm.data.tasks import Task
 from edge_derm.errors import UnreadableImage, UserError
@@ -31,10 +33,38 @@ class Dataset:
         return [self.samples[row] for row in order], self.pixels.subset(order)
 
 
+def _part_lookalikes(
+    samples: list[Sample], copies: dict[tuple[int, int], int], findings: Findings
+) -> set[int]:
+    """Take doubtful copies in two of the user's splits out of `copies`. Gives the held-out sides.
+
+    They may be different lesions, so the user need not give up their split for them.
+    """
+    doubtful = [
+        pair
+        for pair, bits in copies.items()
+        if bits > CERTAIN_COPY_BITS and len({samples[i].split for i in pair} - {""}) > 1
+    ]
+    if not doubtful:
+        return set()
+    group_of = {i: g for g in groups.groups_among(samples, copies.keys() - doubtful) for i in g}
+    held_out: set[int] = set()
+    for pair in doubtful:
+        first, second = sorted(pair, key=lambda i: SPLITS.index(samples[i].split))
+        if group_of[first] is not group_of[second]:
+            named = " and ".join(
+                f"{samples[i].image} ({samples[i].split})" for i in (first, second)
+            )
+            findings.add("lookalike", f"{named} may be the same picture")
+            held_out.update(group_of[second])
+            del copies[pair]
+    return held_out
+
+
 def _group(samples: list[Sample], findings: Findings) -> tuple[list[Sample], set[int]]:
-    """Name each sample's group. Also gives the copies whose labels contradict each other."""
+    """Name each sample's group. Also gives those that --skip-bad leaves out."""
     copies = groups.copies_among(samples)
-    conflicting: set[int] = set()
+    lookalikes, conflicting = _part_lookalikes(samples, copies, findings), set[int]()
     certain = [pair for pair, bits in copies.items() if bits <= CERTAIN_COPY_BITS]
     for cluster in groups.clusters(len(samples), certain):
         if len(labels := {samples[i].label: samples[i].image for i in cluster}) > 1:
@@ -49,7 +79,9 @@ def _group(samples: list[Sample], findings: Findings) -> tuple[list[Sample], set
     names: dict[int, str] = {}
     for members in groups.groups_among(samples, copies):
         names |= dict.fromkeys(members, min(samples[i].sha256 for i in members)[:16])
-    return [replace(sample, group=f"g{names[i]}") for i, sample in enumerate(samples)], conflicting
+    return [
+        replace(sample, group=f"g{names[i]}") for i, sample in enumerate(samples)
+    ], conflicting | lookalikes
 
 
 def read_dataset(data: Sequence[Path], task: Task, options: ReadOptions, size: int) -> Dataset:
@@ -80,8 +112,8 @@ def read_dataset(data: Sequence[Path], task: Task, options: ReadOptions, size: i
         )
         for (item, image), own in zip(readable, ids, strict=True)
     ]
-    samples, conflicting = _group(samples, findings)
-    kept = [i for i in range(len(samples)) if not (options.skip_bad and i in conflicting)]
+    samples, bad = _group(samples, findings)
+    kept = [i for i in range(len(samples)) if not (options.skip_bad and i in bad)]
     return Dataset(
         samples=assign_splits([samples[i] for i in kept], findings),
         pixels=stack([readable[i][1] for i in kept], size),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from edge_derm.data.columns import Table
 from edge_derm.data.diagnoses import is_blank, plain
-from edge_derm.data.samples import ReadOptions
+from edge_derm.data.reading import ReadOptions
 from edge_derm.data.tables import Sheet
 
 _ID = r"(id|no|nr|number|code|name|identifier|uid|key|ref)"

@@ -6,15 +6,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edge_derm.data.entries import Entry, Listing, split_named, split_within
+from edge_derm.data.findings import Findings
 from edge_derm.data.folder_layout import add_folder_labels, add_patient_folders, cross_check_folders
 from edge_derm.data.inventory import Inventory
 from edge_derm.data.labels import BadLabel, combine, describe
 from edge_derm.data.provenance import noted_origins
-from edge_derm.data.samples import Findings, Origin, ReadOptions
+from edge_derm.data.reading import ReadOptions
+from edge_derm.data.samples import Origin
 from edge_derm.data.table_layout import read_tables
 from edge_derm.data.tables import TABLE_SUFFIXES
 from edge_derm.data.tasks import Task
 from edge_derm.errors import UserError
+
+
+class NoLabels(UserError):
+    """A folder has images, and neither class folders nor a table that speaks of them."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Contents:
     listed: Counter[str] = field(default_factory=Counter)
     """The classes of all labelled rows, whether or not their images are there."""
     masks: int = 0
+    options: ReadOptions = field(default_factory=ReadOptions)
+    """Those that read the same from the first root. The table's path is relative to that."""
 
 
 def data_folder(path: Path) -> Path:
@@ -64,7 +72,7 @@ def _list_folder(
             file.name for file in inventory.other_files if file.suffix.lower() in TABLE_SUFFIXES
         ]
         tried = f" None were found in {', '.join(tables[:3])}." if tables else ""
-        raise UserError(
+        raise NoLabels(
             f"{inventory.root} has {len(inventory.images):,} images, but no labels for "
             f"them.{tried}\n"
             "Put them into one folder per class, or add a table of image names and labels "
@@ -127,6 +135,10 @@ def list_data(
         paths_by_root[data_folder(path).resolve()].append(path)
 
     contents = Contents(roots=list(paths_by_root))
+    table = options.labels or (data[0] if len(data) == 1 and data[0].is_file() else None)
+    if table and (table := table.parent.resolve() / table.name).is_relative_to(contents.roots[0]):
+        table = table.relative_to(contents.roots[0])
+    contents.options = replace(options, labels=table)
     for root, paths in paths_by_root.items():
         inventory, entries = Inventory(data_folder(paths[0])), list[Entry]()
         for path in paths:

@@ -11,7 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_derm.data.samples import SPLITS, Findings, Sample
+from edge_derm.data.findings import Findings
+from edge_derm.data.samples import SPLITS, Sample
 from edge_derm.data.tasks import Task
 
 SHARES = {"train": 0.65, "val": 0.15, "test": 0.20}

@@ -7,12 +7,13 @@ from pathlib import Path
 from edge_derm.data.columns import Table, missing_column
 from edge_derm.data.diagnoses import plain
 from edge_derm.data.entries import Listing
+from edge_derm.data.findings import Findings
 from edge_derm.data.groups import id_key
 from edge_derm.data.id_columns import lesion_owners
 from edge_derm.data.inventory import Inventory
 from edge_derm.data.label_columns import LabelSource, label_source
 from edge_derm.data.public_sets import identify
-from edge_derm.data.samples import Findings, ReadOptions
+from edge_derm.data.reading import ReadOptions
 from edge_derm.data.sheet_layout import find_table
 from edge_derm.data.table_rows import Rows
 from edge_derm.data.tables import TABLE_SUFFIXES, read_sheets

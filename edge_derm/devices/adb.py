@@ -84,7 +84,7 @@ def find_phone(serial: str | None, timeout_s: float) -> Adb:
 
 
 @contextmanager
-def scratch_folder(adb: Adb, last_commands: str) -> Iterator[str]:
+def folder_on_phone(adb: Adb, last_commands: str) -> Iterator[str]:
     """At the end, the phone runs `last_commands` in this folder, and removes it.
 
     A shell on the phone waits to do that, so it also happens if the cable is pulled.

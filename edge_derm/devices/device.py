@@ -1,6 +1,5 @@
 """The interface that every device gives."""
 
-import hashlib
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -13,6 +12,7 @@ import numpy as np
 
 from edge_derm.data.cache import PixelStack
 from edge_derm.errors import UserError
+from edge_derm.files import sha256_of
 from edge_derm.metadata import ModelInfo
 from edge_derm.metrics.auc import Floats
 from edge_derm.runs.benchmarks import Conditions, Timing
@@ -107,8 +107,7 @@ class Model:
 
     @cached_property
     def sha256(self) -> str:
-        with self.file.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return sha256_of(self.file)
 
     @property
     def name_on_device(self) -> str:

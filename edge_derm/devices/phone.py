@@ -2,7 +2,6 @@
 
 import logging
 import shlex
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ from edge_derm.apk.compilation import PACKAGE
 from edge_derm.apk.packaging import build_apk
 from edge_derm.apk.toolchain import find_toolchain
 from edge_derm.data.cache import PixelStack
-from edge_derm.devices.adb import Adb, find_phone, scratch_folder
+from edge_derm.devices.adb import Adb, find_phone, folder_on_phone
 from edge_derm.devices.device import (
     Access,
     Backend,
@@ -31,6 +30,7 @@ from edge_derm.devices.parsers import android, benchmark_model
 from edge_derm.devices.parsers.instrumentation import parse_events
 from edge_derm.devices.parsers.logs import excerpt, positive, reading
 from edge_derm.errors import UserError
+from edge_derm.files import scratch_folder
 from edge_derm.runs.benchmarks import Conditions, Delegation, Timing
 
 logger = logging.getLogger(__name__)
@@ -77,8 +77,8 @@ class PhoneWithApp(Phone):
         place = f"{self._folder}/pixels.rgb"
         if images is not self._sent_images:
             self._sent_images = None
-            with tempfile.TemporaryDirectory() as folder:
-                with (copy := Path(folder, "pixels.rgb")).open("wb") as file:
+            with scratch_folder() as folder:
+                with (copy := folder / "pixels.rgb").open("wb") as file:
                     file.writelines(batch.tobytes() for batch in images.batches())
                 self._adb.push(copy, place)
             self._sent_images = images
@@ -180,8 +180,8 @@ def _install_app(adb: Adb) -> None:
             "For timing alone, give Google's program for Android with --benchmark-model FILE."
         ) from error
     logger.info("Installing the demo app for as long as this takes.")
-    with tempfile.TemporaryDirectory() as folder:
-        apk = Path(folder, "runner.apk")
+    with scratch_folder() as folder:
+        apk = folder / "runner.apk"
         # The runner is told each model's place, so the app needs none of its own.
         apk.write_bytes(build_apk(tools, b""))
         with progress.task("Installing"):
@@ -192,12 +192,12 @@ def _install_app(adb: Adb) -> None:
 def connect(address: str, access: Access) -> Iterator[Phone]:
     adb = find_phone(address.partition(":")[2], access.timeout_s)
     if access.benchmark_model:
-        with scratch_folder(adb, 'kill -9 "$(cat pid)"') as folder:
+        with folder_on_phone(adb, 'kill -9 "$(cat pid)"') as folder:
             yield PhoneWithBenchmarkModel(adb, folder, access.benchmark_model)
         return
     has_app = f"package:{PACKAGE}" in adb.shell("pm", "list", "packages", PACKAGE).split()
     last_commands = f"am force-stop {PACKAGE}" + ("" if has_app else f"; pm uninstall {PACKAGE}")
-    with scratch_folder(adb, last_commands) as folder:
+    with folder_on_phone(adb, last_commands) as folder:
         if not has_app:
             _install_app(adb)
         yield PhoneWithApp(adb, folder)

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from edge_derm.data.cache import PixelStack
 from edge_derm.data.samples import Sample
+from edge_derm.memory import recycled_memory
 from edge_derm.metrics.auc import Floats
 from edge_derm.models.classifier import Classifier, as_probabilities
 from edge_derm.models.inputs import as_images
@@ -29,7 +30,6 @@ from edge_derm.quantization.wrapping import simulate
 from edge_derm.training.augmentation import augment
 from edge_derm.training.checkpoint import snapshot
 from edge_derm.training.examples import outputs_of
-from edge_derm.training.hardware import recycled_memory
 from edge_derm.training.loop import fit, kept_epoch
 from edge_derm.training.recipe import ONE_CLINIC, Recipe
 from edge_derm.training.team import alone

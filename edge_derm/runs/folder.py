@@ -1,6 +1,7 @@
 """Finds, opens and names run folders. A folder is a finished run once it has `run.json`."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -9,11 +10,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from edge_derm.data.samples import Sample
-from edge_derm.errors import UserError
-from edge_derm.files import DRAFTS, is_occupied
+from edge_derm.errors import MALFORMED, UserError
+from edge_derm.files import DRAFTS, PathLike, is_occupied, require_fetched
 from edge_derm.metadata import ModelInfo
 from edge_derm.models.registry import ANY_TIMM_MODEL, MODELS
 from edge_derm.runs.record import Plan, RunRecord, damaged
@@ -95,12 +96,20 @@ class Run:
     def samples_in(self, split: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.split == split]
 
+    def history(self) -> list[dict[str, Any]]:
+        try:
+            epochs = json.loads((self.path / HISTORY).read_bytes())
+            return [dict(epoch, epoch=int(epoch["epoch"])) for epoch in epochs]
+        except (OSError, *MALFORMED) as error:
+            raise damaged(self.path / HISTORY) from error
+
     def classifier(self) -> "Classifier":
         """A fresh copy of the FP32 model, in eval mode."""
         from safetensors.torch import load
 
         path = self.path / WEIGHTS
         weights = path.read_bytes() if path.is_file() else b""
+        require_fetched(path, weights)
         if weights_id(weights) != self.record.id:
             raise damaged(path)
         return classifier_of(self.record, load(weights), self.path / RECORD)
@@ -177,23 +186,28 @@ def folders_with(name: str) -> list[Path]:
     ]
 
 
-def newest_run() -> Run:
-    folders = folders_with(RECORD) or folders_with(PLAN)
-    if not folders:
+def given_or_newest(path: PathLike | None) -> Run:
+    if folder := path or next(iter(folders_with(RECORD) or folders_with(PLAN)), None):
+        return open_run(Path(folder))
+    if deeper := folders_with(f"*/{RECORD}"):
         raise UserError(
-            f"There is no run under {RUNS}/.\nName one, or make one with `edge-derm train DATA`."
+            f"The runs under {RUNS}/ are in subfolders.\nName one, such as {deeper[0]}."
         )
-    return open_run(folders[0])
+    raise UserError(
+        f"There is no run under {RUNS}/.\nName one, or make one with `edge-derm train DATA`."
+    )
 
 
 def _runs_near(file: Path) -> Iterator[Run]:
-    for folder in [*file.resolve().parents[:3], *folders_with(RECORD)]:
-        with suppress(UserError):
+    parents = file.resolve().parents
+    beside = sorted(record.parent for record in parents[0].glob(f"*/{RECORD}"))
+    for folder in [*parents[:3], *beside, *folders_with(RECORD)]:
+        with suppress(UserError, OSError):
             yield open_run(folder)
 
 
 def source_run(file: Path, info: ModelInfo, stated: Path | None) -> Run | None:
-    """The run that an exported file came from: the one stated, around the file, or under runs/."""
+    """The run that an exported file came from: the one stated, near the file, or under runs/."""
     if stated is None:
         # A run that was only given another threshold has the same weights.
         same_weights = (run for run in _runs_near(file) if run.record.id == info.run_id)

@@ -1,11 +1,13 @@
 """`run.json`: how a run was made, and what came of it."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from edge_derm.data.reading import ReadOptions
 from edge_derm.data.tasks import TASKS
 from edge_derm.errors import MALFORMED, UserError
 from edge_derm.files import write_whole
@@ -33,6 +35,7 @@ class DataRecord(BaseModel):
     licence: str
     images: dict[str, int]
     """By split."""
+    reading: ReadOptions = ReadOptions()
 
 
 class Parent(BaseModel):
@@ -100,7 +103,9 @@ class Plan(BaseModel):
 
     def write(self, path: Path) -> None:
         # pydantic's own JSON refuses the name of a folder that is not UTF-8.
-        write_whole(path, json.dumps(self.model_dump(), indent=1).encode("utf-8"))
+        write_whole(
+            path, json.dumps(self.model_dump(), indent=1, default=os.fspath).encode("utf-8")
+        )
 
     @classmethod
     def read(cls, path: Path) -> Self:

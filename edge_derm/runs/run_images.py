@@ -1,11 +1,13 @@
 """Finds a run's images again by their content, wherever they are now and whatever their names."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from edge_derm.data.cache import CachedImage, PixelStack, cache_images, content_hashes, stack
 from edge_derm.data.inventory import Inventory
 from edge_derm.data.listing import data_folder
+from edge_derm.data.reading import ReadOptions
 from edge_derm.data.samples import Sample
 from edge_derm.errors import UserError
 from edge_derm.runs.record import Plan
@@ -28,17 +30,34 @@ def data_folders(plan: Plan, data: Sequence[Path]) -> list[Path]:
     return [data_folder(path) for path in data] or [Path(folder) for folder in plan.data.folders]
 
 
+def _all_in(folders: Sequence[Path]) -> dict[str, Path]:
+    return _by_content([image for folder in folders for image in Inventory(folder).images])
+
+
+def options_for(data: Sequence[Path], samples: Sequence[Sample], plan: Plan) -> ReadOptions:
+    """Those that the run was trained with, if `data` has any of these images of the run."""
+    own, folders = plan.data.reading, data_folders(plan, data)
+    if own == ReadOptions() or _all_in(folders).keys().isdisjoint(s.sha256 for s in samples):
+        return ReadOptions()
+    table = folders[0] / own.labels if own.labels and list(data) == folders[:1] else None
+    return replace(own, labels=table if table and table.is_file() else None)
+
+
 def find_pixels(samples: Sequence[Sample], plan: Plan, data: Sequence[Path] = ()) -> PixelStack:
     size, folders = plan.size, data_folders(plan, data)
     found = _by_content([folder / sample.image for folder in folders for sample in samples])
     if any(sample.sha256 not in found for sample in samples):
-        found = _by_content([image for folder in folders for image in Inventory(folder).images])
+        found = _all_in([folder for folder in folders if folder.is_dir()])
     if lost := [sample.image for sample in samples if sample.sha256 not in found]:
+        places = " and ".join(map(str, folders))
+        cause = (
+            f"{len(lost):,} of the run's images are missing from {places}, or have changed (the "
+            f"first is {lost[0]})"
+            if any(folder.is_dir() for folder in folders)
+            else f"The run's images were in {places}, which is missing"
+        )
         raise ImagesNotFound(
-            f"{len(lost):,} of the run's images are missing from "
-            f"{' and '.join(map(str, folders))}, or "
-            f"have changed (the first is {lost[0]}).\n"
-            "Say where the originals are with --data (for train, as DATA)."
+            f"{cause}.\nSay where the originals are with --data (for train, as DATA)."
         )
     cached = []
     for sample, image in zip(

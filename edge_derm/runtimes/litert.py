@@ -8,6 +8,7 @@ from flatbuffers.table import Table
 
 from edge_derm.errors import MALFORMED, UserError
 from edge_derm.metadata import METADATA_NAME, ModelInfo
+from edge_derm.quiet import silenced
 from edge_derm.runtimes.file_runner import FileRunner, ForeignFile
 from edge_derm.runtimes.portable.networks import CannotRun, LiteRtNetwork
 
@@ -46,10 +47,10 @@ def read_info(content: bytes, path: Path) -> ModelInfo:
     return ModelInfo.from_json(entry, str(path))
 
 
-def open_tflite(path: Path, threads: int | None = None) -> FileRunner:
-    content = path.read_bytes()
+def open_tflite(path: Path, content: bytes, threads: int | None) -> FileRunner:
     info = read_info(content, path)
     try:
-        return FileRunner.of(path, info, LiteRtNetwork(content, threads or 1))
+        with silenced():  # LiteRT announces its delegate on stderr.
+            return FileRunner.of(path, info, LiteRtNetwork(content, threads or 1))
     except CannotRun as error:
         raise UserError(f"{path} is damaged or cut short: {error}") from error

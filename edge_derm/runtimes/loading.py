@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from edge_derm.errors import UserError
-from edge_derm.files import PathLike
+from edge_derm.files import PathLike, require_fetched
 from edge_derm.runtimes.runner import Runner
 
 _RUNNERS = {
@@ -33,9 +33,10 @@ def load(model: PathLike, threads: int | None = None) -> Runner:
         raise UserError(
             f"{path} does not exist.\nGive a run folder, or a file from `edge-derm export`."
         )
+    require_fetched(path, content := path.read_bytes())
     runner = _RUNNERS.get(path.suffix.lower(), _RUNNERS[".tflite"])
     try:
-        opener: Callable[[Path, int | None], Runner] = pkgutil.resolve_name(runner)
-        return opener(path, threads)
+        opener: Callable[[Path, bytes, int | None], Runner] = pkgutil.resolve_name(runner)
+        return opener(path, content, threads)
     except ImportError as error:
         raise UserError(f"{path} needs a runtime that is not installed: {error}") from error

@@ -12,8 +12,7 @@ from edge_derm.runtimes.runner import Runner
 logger = logging.getLogger(__name__)
 
 
-def open_onnx(path: Path, threads: int | None = None) -> Runner:
-    content = path.read_bytes()
+def open_onnx(path: Path, content: bytes, threads: int | None) -> Runner:
     try:
         network = OnnxNetwork(content, threads or 1)
     except CannotRun as error:

@@ -4,7 +4,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from edge_derm.data.cache import PixelStack
 from edge_derm.images import Pixels
+from edge_derm.memory import recycled_memory
+from edge_derm.models.classifier import as_probabilities
 from edge_derm.models.inputs import as_images
 from edge_derm.runs.folder import WEIGHTS, Run
 from edge_derm.runtimes.runner import Runner
@@ -22,5 +25,8 @@ class TorchRunner(Runner):
 
     def probabilities(self, pixels: Pixels) -> NDArray[np.float64]:
         with torch.inference_mode():
-            logits: torch.Tensor = self.module(as_images(pixels, self.module.spread.device))
-        return logits.cpu().double().softmax(dim=1).numpy()
+            return as_probabilities(self.module(as_images(pixels, self.module.spread.device)))
+
+    def probabilities_of_all(self, pixels: PixelStack) -> NDArray[np.float64]:
+        with recycled_memory():
+            return super().probabilities_of_all(pixels)

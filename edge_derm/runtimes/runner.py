@@ -1,6 +1,5 @@
 """The interface that every runtime gives, and `predict` on top of it."""
 
-import hashlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -15,6 +14,7 @@ from PIL import Image
 
 from edge_derm import progress
 from edge_derm.errors import UnreadableImage, UserError
+from edge_derm.files import sha256_of
 from edge_derm.images import ImageSource, Pixels, read_pixels
 from edge_derm.metadata import ModelInfo
 from edge_derm.parallel import threaded_map
@@ -67,8 +67,7 @@ class Runner(ABC):
     @property
     def sha256(self) -> str:
         """Of `file`."""
-        with self.file.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return sha256_of(self.file)
 
     @property
     def classes(self) -> list[str]:

@@ -2,9 +2,7 @@
 
 import copy
 import logging
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -15,6 +13,7 @@ from edge_derm.data.cache import derived_stack
 from edge_derm.data.samples import rows_in
 from edge_derm.features.hair import remove_hair
 from edge_derm.features.lesion import F_FLAG, LesionValues
+from edge_derm.files import scratch_folder
 from edge_derm.models.classifier import Classifier
 from edge_derm.models.ddcnn_f import DoubleDecker, confidence
 from edge_derm.parallel import threaded_map
@@ -135,11 +134,11 @@ def train_double_decker(
     parts = (hard, hard_validation)
     originals = (batch[0] for part in parts for batch in part.pixels.batches(1))
     count = len(hard) + len(hard_validation)
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         cleaned = progress.track(threaded_map(remove_hair, originals), "Removing hair", count)
         hairless = Examples(
             [sample for part in parts for sample in part.samples],
-            derived_stack(cleaned, plan.size, Path(folder, "hairless")),
+            derived_stack(cleaned, plan.size, folder / "hairless"),
             examples.classes,
         ).with_splits(["train"] * len(hard) + ["val"] * len(hard_validation))
         course.teach_deck_two(pipeline, hairless)

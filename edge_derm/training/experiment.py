@@ -80,10 +80,11 @@ class Experiment:
 
 def read_experiment(given: PathLike, comparison: Comparison | None = None) -> Experiment:
     path, table = read_toml(given, "recipe", RECIPES)
-    if isinstance(search := table.get("search"), dict) and isinstance(search.get("values"), dict):
+    match table:
         # Without quotes, TOML reads the key augmentation.shift as a table.
-        inner = search["values"].pop("augmentation", {})
-        search["values"] |= {f"augmentation.{key}": value for key, value in dict(inner).items()}
+        case {"search": {"values": {"augmentation": dict(inner)} as values}}:
+            flat = {f"augmentation.{key}": value for key, value in inner.items()}
+            table["search"]["values"] = {k: v for k, v in values.items() if v is not inner} | flat
     if not comparison:
         return as_dataclass(Experiment, table, path)
     return as_dataclass(Experiment, merged(table, comparison.change), f"{path} ({comparison.name})")

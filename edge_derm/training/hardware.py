@@ -1,7 +1,5 @@
-"""Picks the device and precision, and gets the most out of them."""
+"""Picks the device and precision, and holds what is particular to a GPU."""
 
-import ctypes
-import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,8 +7,6 @@ from contextlib import contextmanager
 import torch
 
 from edge_derm.errors import UserError, unknown_name
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def _available() -> dict[str, bool]:
@@ -78,25 +74,3 @@ def memory_explained(batch_size: int) -> Iterator[None]:
             f"Memory ran out with batches of {batch_size} images.\nTry --batch-size "
             f"{max(batch_size // 2, 2)}, a smaller --size, or a device that nothing else is using."
         ) from error
-
-
-@contextmanager
-def recycled_memory() -> Iterator[None]:
-    """Have glibc keep freed tensors' memory for the next step.
-
-    By default it returns every large block to the system, and faulting those pages in again takes
-    up to half of a training step.
-    """
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    for setting in (_M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD):
-        libc.mallopt(setting, 2**30)
-    try:
-        yield
-    finally:
-        # The largest values that glibc would have reached by itself.
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
-        libc.malloc_trim(0)

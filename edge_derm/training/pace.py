@@ -5,11 +5,11 @@ import time
 import torch
 from torch import nn
 
+from edge_derm.memory import recycled_memory
 from edge_derm.models.classifier import Classifier
 from edge_derm.models.ddcnn_f import DoubleDecker
 from edge_derm.models.hybrid import unet_of
 from edge_derm.training.depthwise import fast_depthwise
-from edge_derm.training.hardware import recycled_memory
 from edge_derm.training.team import Team
 
 _BATCH_SIZE = 8

@@ -8,7 +8,6 @@ import logging
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
@@ -24,6 +23,7 @@ from lightning_fabric.plugins.environments.torchelastic import TorchElasticEnvir
 from torch import Tensor, distributed, nn
 
 from edge_derm.errors import UserError
+from edge_derm.files import scratch_folder
 from edge_derm.machine import describe_machine, usable_cores
 from edge_derm.training.hardware import choose_device, choose_precision
 from edge_derm.training.job import was_launched
@@ -146,8 +146,7 @@ def _on_this_machine(rank: int, size: int, place: Path) -> dict[str, str]:
 
 @contextmanager
 def _followers(count: int, arguments: list[str]) -> Iterator[None]:
-    with tempfile.TemporaryDirectory() as name, ExitStack() as undo:
-        place = Path(name)
+    with scratch_folder() as place, ExitStack() as undo:
         log = undo.enter_context((place / "log").open("w+", encoding="utf-8", errors="replace"))
         for rank in range(1, count + 1):
             follower = subprocess.Popen(

@@ -77,8 +77,9 @@ def _train(job: Job, team: Team, data: Sequence[Path]) -> None:
     with ExitStack() as held:
         team.from_leader(lambda: _open_folder(job, held, start))
         counts = ", ".join(f"{plan.data.images[split]:,} {split}" for split in SPLITS)
+        verb = "Calibrating" if plan.recipe.get("epochs") == 0 else "Training"
         logger.info(
-            "Training %s at %d pixels into %s (images: %s).", plan.model, plan.size, folder, counts
+            f"{verb} %s at %d pixels into %s (images: %s).", plan.model, plan.size, folder, counts
         )
         learned = already_learned(job.samples, job.inherited)
         course = Course(plan, _starting_model(job, start), examples, learned)

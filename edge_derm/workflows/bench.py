@@ -209,8 +209,8 @@ def bench(
         raise unknown_name("backend", kind, ["cpu", "gpu"])
     for count in counts:
         require_between("--threads", count, 1, 256)
-    require_between("--runs", 1 if runs is None else runs, 1, 10_000_000)
-    require_between("--max-latency", 1 if max_latency is None else max_latency, 1e-6, 10_000_000)
+    require_between("--runs", runs, 1, 10_000_000)
+    require_between("--max-latency", max_latency, 1e-6, 10_000_000)
     if sustained and runs:
         raise UserError("--sustained sets the number of runs. Give it or --runs, not both.")
     Budget.parse(budget)

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from edge_derm.errors import UserError
-from edge_derm.files import PathLike, Paths, as_paths, write_whole
+from edge_derm.files import PathLike, Paths, as_paths, scratch_folder, write_whole
 from edge_derm.metadata import GateRecord
 from edge_derm.metrics.gate import Budget, BudgetLike, Verdict
 from edge_derm.models.registry import PIPELINE
 from edge_derm.reports.gate_report import GateReport
-from edge_derm.runs.folder import EXPORTS, Run, file_name_for, newest_run, open_run
+from edge_derm.runs.folder import EXPORTS, Run, file_name_for, given_or_newest
 from edge_derm.runtimes.loading import load
 from edge_derm.targets.registry import DEFAULT_TARGET, Target, find_target
 from edge_derm.targets.release_plan import ReleasePlan, read_plan
@@ -67,7 +67,12 @@ def _destination(run: Run, target: Target, ptq: bool, out: Path | None, is_folde
         )
     # Better to learn now than after minutes of QAT that the file cannot be written.
     nearest = next(folder for folder in path.absolute().parents if folder.exists())
-    tempfile.TemporaryFile(dir=nearest).close()
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise UserError(
+            f"{nearest} cannot be written to: {error.strerror}.\nPick another place with --out."
+        ) from error
     return path
 
 
@@ -126,8 +131,8 @@ class _Exporter:
                 left_in_float=(*simulation.float_layers, *simulation.float_operations),
             )
         content = writer.build(self.run.classifier(), simulation, target)
-        with tempfile.TemporaryDirectory() as folder:
-            candidate = Path(folder, destination.name)
+        with scratch_folder() as folder:
+            candidate = folder / destination.name
             size_bytes = candidate.write_bytes(writer.with_info(content, info))
             answers = Answers.of(load(candidate), self._test_images)
         report = judge(self._fp32, answers, self.run, self._test_images, self.plan.budget)
@@ -158,7 +163,7 @@ def _gate_record(report: GateReport, budget: Budget) -> GateRecord:
 
 
 def _exportable(run: PathLike | None) -> Run:
-    source = open_run(Path(run)) if run else newest_run()
+    source = given_or_newest(run)
     source.require_no_leak()
     if source.record.model == PIPELINE:
         raise UserError(

@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge_derm.data.cache import PixelStack
-from edge_derm.data.dataset import read_dataset, require_usable
+from edge_derm.data.dataset import Dataset, read_dataset, require_usable
 from edge_derm.data.groups import related_to
-from edge_derm.data.samples import ReadOptions, Sample, labelled_content, truth_of
+from edge_derm.data.listing import NoLabels
+from edge_derm.data.reading import ReadOptions
+from edge_derm.data.samples import Sample, labelled_content, truth_of
 from edge_derm.data.subgroups import subgroup_members, with_table_traits
 from edge_derm.data.tasks import find_task
 from edge_derm.errors import UserError
@@ -19,7 +21,7 @@ from edge_derm.metadata import ModelInfo, notice_for
 from edge_derm.metrics.auc import Booleans, Floats
 from edge_derm.metrics.scores import Truth
 from edge_derm.runs.folder import Run, open_run, source_run
-from edge_derm.runs.run_images import ImagesNotFound, data_folders, find_pixels
+from edge_derm.runs.run_images import ImagesNotFound, data_folders, find_pixels, options_for
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ class HeldOut:
     """Images left out because the run had seen them. None if the run is not there to ask."""
     notice: str
     folders: list[Path]
+    has_unread_labels: bool = False
 
     @property
     def fingerprint(self) -> str:
@@ -50,7 +53,9 @@ class HeldOut:
         splits = [dict(labelled_content(run.samples_in("test"))) for run in runs]
         if all(then.keys().isdisjoint(now) for then in splits):
             return []
-        changes = []
+        changes = [
+            "The test set may have changed: its labels cannot be read."
+        ] * self.has_unread_labels
         for run, then in zip(runs, splits, strict=True):
             counts = {
                 "left out or missing": len(then.keys() - now.keys()),
@@ -143,23 +148,36 @@ def also_unseen_by(run: Run, images: HeldOut) -> HeldOut:
     )
 
 
+def _require_labels(dataset: Dataset, options: ReadOptions) -> None:
+    problems = [problem for problem in dataset.findings.problems() if problem.blocking]
+    if not dataset.samples and [problem.kind for problem in problems] == ["missing"]:
+        raise NoLabels(problems[0].message)  # The images were renamed, and the table was not.
+    require_usable(dataset, options.skip_bad, splits_matter=False)
+
+
+def _with_the_runs_labels(run: Run, data: Sequence[Path], error: UserError) -> HeldOut:
+    images = own_split(run, "test", data)
+    if isinstance(error, NoLabels):
+        logger.info("Found the run's %d test images by their content.", len(images.samples))
+        return images
+    logger.warning("%s\nSo only the run's own test split is used, with the run's labels.", error)
+    return replace(images, has_unread_labels=True)
+
+
 def unseen_images(
     info: ModelInfo, run: Run | None, data: Sequence[Path], options: ReadOptions
 ) -> HeldOut:
     """The images of `data` that share no patient, lesion or picture with the run's training."""
+    own = run if options == ReadOptions() else None
+    if own:
+        options = options_for(data, own.samples_in("test"), own.record)
     try:
         dataset = read_dataset(data, find_task(info.task), options, info.size)
-        require_usable(dataset, options.skip_bad, splits_matter=False)
-    except UserError:
-        # The run's own images need no labels, and no flags to read them by: it has them already.
-        if run and options == ReadOptions():
+        _require_labels(dataset, options)
+    except UserError as error:
+        if own:
             with suppress(ImagesNotFound):
-                own = own_split(run, "test", data)
-                logger.warning(
-                    "The labels in this data cannot be read, so only the run's own test split is "
-                    "used."
-                )
-                return own
+                return _with_the_runs_labels(own, data, error)
         raise
 
     samples = dataset.samples

@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -17,7 +16,7 @@ from pydantic import TypeAdapter
 from edge_derm.data.dataset import Dataset
 from edge_derm.data.samples import SPLITS, rows_in
 from edge_derm.errors import UserError
-from edge_derm.files import write_whole
+from edge_derm.files import scratch_folder, write_whole
 from edge_derm.metrics.paper_metrics import Estimate, paper_metrics
 from edge_derm.models.classifier import as_probabilities, build_classifier
 from edge_derm.models.pretrained import pretrained_weights
@@ -83,11 +82,9 @@ class Pair:
     def result(self, parent: Path, leaks: bool, team: Team) -> Result:
         folder, saved = self.folder(parent, leaks), TypeAdapter(Result)
         if not self.is_done(parent, leaks):
-            with tempfile.TemporaryDirectory() as scratch:
+            with scratch_folder() as scratch:
                 examples = (
-                    self.sampler.as_in_the_paper(
-                        self.design.recipe.augmentation, Path(scratch, "p")
-                    )
+                    self.sampler.as_in_the_paper(self.design.recipe.augmentation, scratch / "p")
                     if leaks
                     else self.sampler.without_leak()
                 )
@@ -121,7 +118,7 @@ def _tested(run: runs.Run, examples: Examples, team: Team) -> Result:
         metrics=paper_metrics(probabilities, test.truth),
         training_images=record.data.images["train"],
         test_images=len(test),
-        epochs=len(json.loads((run.path / runs.HISTORY).read_bytes())),
+        epochs=len(run.history()),
         segmentation=record.segmentation,
         hardware=record.hardware,
     )

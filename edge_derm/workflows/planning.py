@@ -164,6 +164,7 @@ class Design:
             data=DataRecord(
                 fingerprint=fingerprint_of(samples),
                 folders=[str(root) for root in dataset.contents.roots],
+                reading=dataset.contents.options,
                 kind=origin.kind,
                 licence=origin.licence,
                 images=dict(sorted(Counter(sample.split for sample in samples).items())),

@@ -1,13 +1,12 @@
 """`report`: a page of evidence about a run and its exported files, and its model card."""
 
-import json
 import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
 from edge_derm import progress
-from edge_derm.data.samples import Reading, ReadOptions
+from edge_derm.data.reading import Reading, ReadOptions
 from edge_derm.errors import UserError
 from edge_derm.files import PathLike, Paths, as_paths, write_whole
 from edge_derm.metrics.gate import Budget, BudgetLike, Verdict, without_broken
@@ -25,7 +24,7 @@ from edge_derm.reports.evidence import FP32, Evidence, ModelEvidence
 from edge_derm.reports.gate_report import GateReport
 from edge_derm.reports.summary import summarise
 from edge_derm.runs.benchmarks import saved_timings
-from edge_derm.runs.folder import EXPORTS, HISTORY, Run, newest_run, open_run, source_run
+from edge_derm.runs.folder import EXPORTS, HISTORY, Run, given_or_newest, source_run
 from edge_derm.runtimes.loading import load
 from edge_derm.runtimes.runner import Runner
 from edge_derm.targets.registry import TARGETS
@@ -97,8 +96,8 @@ def _open_exports(run: Run, more: list[Path]) -> _Exports:
 
 def _history(run: Run) -> list[dict[str, Any]]:
     try:
-        return [dict(epoch) for epoch in json.loads((run.path / HISTORY).read_bytes())]
-    except (OSError, ValueError, TypeError):
+        return run.history()
+    except UserError:
         logger.warning(
             "%s is missing or damaged, so there are no training curves.", run.path / HISTORY
         )
@@ -200,7 +199,7 @@ def report(
     take. With `images=False`, the page has no picture of a patient and no image's name.
     """
     prevalences, limits = parse_prevalences(prevalence), Budget.parse(budget)
-    source = open_run(Path(run)) if run else newest_run()
+    source = given_or_newest(run)
     page_path = _page_path(source, out, images)
     card_path = page_path.with_name(f"{page_path.stem}-model-card.md")
     files = _open_exports(source, as_paths(file))

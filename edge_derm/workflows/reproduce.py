@@ -12,7 +12,8 @@ from typing import Unpack
 
 from edge_derm.data.dataset import Dataset, read_dataset, require_usable
 from edge_derm.data.provenance import source_of
-from edge_derm.data.samples import Reading, ReadOptions, fingerprint_of
+from edge_derm.data.reading import Reading, ReadOptions
+from edge_derm.data.samples import fingerprint_of
 from edge_derm.data.splits import check_enough
 from edge_derm.data.tasks import Task
 from edge_derm.errors import UserError, require_between
@@ -99,8 +100,8 @@ def reproduce(
 
     `size`, `epochs` and `images` cut the runs down. Called again, it goes on where it stopped.
     """
-    require_between("--epochs", 1 if epochs is None else epochs, 1, 100_000)
-    require_between("--images", 30 if images is None else images, 30, 10**9)
+    require_between("--epochs", epochs, 1, 100_000)
+    require_between("--images", images, 30, 10**9)
     for model in from_scratch or ():
         find_model(model)
     given = {"size": size, "epochs": epochs, "images": images}

@@ -122,9 +122,9 @@ def shrink(
     deadline = monotonic() + 60 * (math.inf if time is None else time)
     limits = {"--max-latency": max_latency, "--time": time, "--epochs": epochs}
     for flag, value in limits.items():
-        require_between(flag, 1 if value is None else value, 0.001, 100_000)
+        require_between(flag, value, 0.001, 100_000)
     require_between("--seed", seed, 0, 2**32 - 1)
-    teacher, goal = runs.open_run(Path(run)) if run else runs.newest_run(), find_target(target)
+    teacher, goal = runs.given_or_newest(run), find_target(target)
     teacher.require_no_leak()
     with connect(device) as there:
         there.require_runs(goal.name, goal.suffix)

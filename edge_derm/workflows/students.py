@@ -1,7 +1,6 @@
 """The candidates of `shrink`: how each is built, timed and taught."""
 
 import importlib
-import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -13,6 +12,7 @@ from torch import Tensor
 from edge_derm.devices.device import Backend, Method, Model
 from edge_derm.devices.registry import connect
 from edge_derm.errors import UserError, require_between
+from edge_derm.files import scratch_folder
 from edge_derm.models.classifier import Classifier, build_classifier
 from edge_derm.models.pretrained import pretrained_weights
 from edge_derm.models.registry import ANY_TIMM_MODEL, DEFAULT_MODEL, ModelSpec, find_model
@@ -132,8 +132,8 @@ class School:
         simulation = simulation_for_timing(classifier, target.scheme) if target.scheme else None
         writer = importlib.import_module(target.writer)
         info = replace(self.teacher.info, size=student.size, target=target.name)
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, f"student{target.suffix}")
+        with scratch_folder() as folder:
+            file = folder / f"student{target.suffix}"
             file.write_bytes(writer.with_info(writer.build(classifier, simulation, target), info))
             model = Model(file, info)
             with connect(device) as there:

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import edge_derm
-from edge_derm.data.samples import Findings, Sample
+from edge_derm.data.findings import Findings
+from edge_derm.data.samples import Sample
 from edge_derm.data.splits import assign_splits
 from edge_derm.errors import UserError
 from tests.pictures import class_folders
@@ -129,6 +130,22 @@ def test_train_refuses_a_users_split_that_leaks_a_flipped_copy(tmp_path):
     ):
         edge_derm.train(data, skip_bad=True, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_doubtful_copy_across_a_users_split_can_be_left_out(tmp_path, read, monkeypatch):
+    class_folders(tmp_path, a=5)
+    rows = "a0,mel,p0,test\na1,mel,p0,test\na2,mel,p2,train\na3,mel,p3,val\na4,mel,p4,test"
+    (tmp_path / "t.csv").write_text(f"image,label,patient_id,split\n{rows}", encoding="utf-8")
+    monkeypatch.setattr("edge_derm.data.groups.find_copies", lambda _hashes: {(0, 2): 31})
+    (problem,) = [p for p in edge_derm.check_data(tmp_path).problems if p.kind != "too_few"]
+    assert problem.stops_training(skip_bad=False)
+    assert problem.cases == ["a/a2.jpg (train) and a/a0.jpg (test) may be the same picture"]
+    kept = read(tmp_path, skip_bad=True).samples
+    assert [(s.image[2:4], s.split) for s in kept] == [
+        ("a2", "train"),
+        ("a3", "val"),
+        ("a4", "test"),
+    ]
 
 
 def test_one_picture_with_two_labels_is_a_conflict(tmp_path, read):

@@ -171,7 +171,7 @@ def train_elsewhere(rows, out):
 def test_a_jetson_release(lesions, tmp_path):
     heading = "Gate your own model for a Jetson"
     rows = [row for row in rows_of(lesions) if row[0].stem.endswith("view1")]
-    del rows[371]  # Its picture's hash is close to that of lesion 129, in another split.
+    del rows[371]  # It looks like lesion 129, in another split, and so would need --skip-bad.
     splits = ["train"] * 128 + ["val"] * 52 + ["test"] * (len(rows) - 180)
     (tmp_path / "images/jpg").mkdir(parents=True)
     table = [header_under(heading)]

@@ -7,8 +7,9 @@ import pytest
 from filelock import FileLock
 
 from edge_derm import images
-from edge_derm.data import cache as pixel_cache
-from edge_derm.data.cache import cache_folder, cache_images
+from edge_derm.data import cache_index
+from edge_derm.data.cache import cache_images, stack
+from edge_derm.data.cache_index import cache_folder
 from edge_derm.errors import UserError
 from tests.data.test_cache import cached_pixels, decoded_pixels
 from tests.pictures import add_pictures, picture
@@ -27,7 +28,7 @@ def next_command(monkeypatch):
     now = time.time
 
     def start(days=0):
-        with pixel_cache._in_use.pop(cache_folder().resolve()):
+        with cache_index._in_use.pop(cache_folder().resolve()):
             monkeypatch.setattr(time, "time", lambda: now() + days * 86_400)
 
     return start
@@ -75,7 +76,7 @@ def test_what_was_not_used_for_thirty_days_is_erased(files, cache, next_command,
 
 
 def test_nothing_is_erased_under_a_command_that_is_still_running(files, next_command):
-    held = pixel_cache.stack(cache_images(files[:3], 16), 16)
+    held = stack(cache_images(files[:3], 16), 16)
     next_command(days=40)
     with FileLock(cache_folder() / "user-other"):
         cached_pixels(files[3:])

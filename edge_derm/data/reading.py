@@ -1,0 +1,55 @@
+"""What the user can settle about how their data is read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypedDict
+
+from edge_derm.errors import UserError
+from edge_derm.files import PathLike
+
+
+class Reading(TypedDict, total=False):
+    """The names are those of the flags."""
+
+    labels: PathLike | None
+    image_column: str | None
+    label_column: str | None
+    group_column: str | None
+    positive: str | Sequence[str] | None
+    negative: str | Sequence[str] | None
+    skip_bad: bool
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`Reading`, with its defaults filled in."""
+
+    labels: Path | None = None
+    image_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    positive: tuple[str, ...] = ()
+    negative: tuple[str, ...] = ()
+    skip_bad: bool = False
+
+    @classmethod
+    def of(cls, reading: Reading) -> "ReadOptions":
+        given: dict[str, Any] = {
+            name: value for name, value in reading.items() if value not in (None, [])
+        }
+        for name in given.keys() & {"positive", "negative"}:
+            labels = given[name] if isinstance(given[name], list | tuple) else [given[name]]
+            given[name] = tuple(map(str, labels))
+        for name in given.keys() & {"image_column", "label_column", "group_column"}:
+            given[name] = str(given[name])
+        if "labels" in given:
+            given["labels"] = Path(given["labels"])
+        return cls(**given)
+
+    def require_unused(self) -> None:
+        """For a command that was given no data to read."""
+        if self != ReadOptions():
+            raise UserError(
+                "The options about labels and columns need DATA. Give it, or leave them out."
+            )
