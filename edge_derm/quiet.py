@@ -24,10 +24,11 @@ class _Silence:
     def _begin(self) -> ExitStack:
         verbose = logging.getLogger("edge_derm").isEnabledFor(logging.DEBUG)
         sink = sys.stderr if verbose else _nowhere()
-        sys.stdout.flush()
-        sys.stderr.flush()
         with ExitStack() as undo:
-            for descriptor in (1, 2):
+            for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
+                if stream is None:  # A service or a windowed program may have none.
+                    continue
+                stream.flush()
                 original = os.dup(descriptor)
                 undo.callback(os.close, original)
                 undo.callback(os.dup2, original, descriptor)

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import edge_derm
 from edge_derm.quiet import silenced
 
 
@@ -21,3 +22,9 @@ def test_loading_a_tflite_file_prints_nothing(demo):
     code = "import sys, edge_derm; edge_derm.load(sys.argv[1])"
     done = subprocess.run([sys.executable, "-c", code, demo.gate.file], capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+def test_a_program_without_standard_streams_can_load_a_file(demo, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", None)
+    monkeypatch.setattr(sys, "stderr", None)
+    assert edge_derm.load(demo.gate.file).classes == ["other", "melanoma"]
