@@ -9,16 +9,14 @@ include imports. `data fetch` is left out, since it would time the network. Linu
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from PIL import Image
-from timing import print_table
+from timing import print_table, seconds_and_peak_bytes
 
 from edge_derm.data.dataset import read_dataset
 from edge_derm.data.reading import ReadOptions
@@ -95,21 +93,10 @@ def enlarge(source: Path, samples: list[Sample], times: int, folder: Path) -> No
 
 
 def measure(arguments: list[str], folder: Path) -> str:
-    """The memory is that of the largest process."""
-    with (folder / "messages").open("w+", encoding="utf-8") as messages:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, *arguments],
-            cwd=folder,
-            env=os.environ | {"EDGE_DERM_CACHE": str(folder / "cache")},
-            stdout=subprocess.DEVNULL,
-            stderr=messages,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-    if os.waitstatus_to_exitcode(status) not in (0, 3):
-        sys.exit(f"{arguments} failed:\n{Path(messages.name).read_text(encoding='utf-8')}")
-    return f"{seconds:.3g} s, {usage.ru_maxrss * 1024 / 1e9:.2f} GB"
+    environment = os.environ | {"EDGE_DERM_CACHE": str(folder / "cache")}
+    command = [sys.executable, *arguments]
+    seconds, peak = seconds_and_peak_bytes(command, cwd=folder, env=environment)
+    return f"{seconds:.3g} s, {peak / 1e9:.2f} GB"
 
 
 def main() -> None:

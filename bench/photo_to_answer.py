@@ -6,7 +6,6 @@ FILE is a tflite-int8 export, with its run around it. PHOTOS is a folder of came
 """
 
 import argparse
-import json
 import shutil
 import subprocess
 import sys
@@ -17,17 +16,12 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
-from timing import interleaved_medians_ms, print_table
+from timing import interleaved_medians_ms, print_table, seconds_and_peak_bytes
 
 import edge_derm
 from edge_derm.machine import describe_machine
 
 IMPORTS = "import ai_edge_litert.interpreter, numpy, PIL.Image"
-MEASURED = """
-import json, resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-print(json.dumps(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1000))
-"""
 
 
 def usual_pixels(photo: Path, size: int) -> np.ndarray:
@@ -48,11 +42,8 @@ def folder_run(program: list[object], photos: list[Path], count: int) -> tuple[f
     with tempfile.TemporaryDirectory() as folder:
         for number in range(count):
             Path(folder, f"{number}.jpg").symlink_to(photos[number % len(photos)].resolve())
-        started = time.perf_counter()
-        memory = subprocess.check_output(
-            [sys.executable, "-c", MEASURED, *map(str, program), folder]
-        )
-    return 1000 * (time.perf_counter() - started) / count, json.loads(memory)
+        seconds, peak = seconds_and_peak_bytes([*program, folder])
+    return 1000 * seconds / count, round(peak / 1e6)
 
 
 def main() -> None:

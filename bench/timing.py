@@ -1,10 +1,33 @@
 """How the benchmarks time things side by side, and print them."""
 
+import json
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import median
+from typing import Any
 
 from tabulate import tabulate
+
+# Linux starts a process's peak memory at its parent's size, so a small parent stands in between.
+_MEASURE = """
+import json, resource, subprocess, sys, time
+started = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+seconds = time.perf_counter() - started
+print(json.dumps([code, seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024]))
+"""
+
+
+def seconds_and_peak_bytes(command: Sequence[object], **options: Any) -> tuple[float, int]:
+    """The memory is that of the command's largest process. An inconclusive gate is no failure."""
+    launcher = [sys.executable, "-c", _MEASURE, *map(str, command)]
+    done = subprocess.run(launcher, capture_output=True, encoding="utf-8", check=True, **options)
+    code, seconds, peak = json.loads(done.stdout)
+    if code not in (0, 3):
+        sys.exit(f"{command} failed:\n{done.stderr}")
+    return seconds, peak
 
 
 def interleaved_medians_ms(
