@@ -8,6 +8,7 @@ import numpy as np
 from edge_derm.devices.onboard.script import Script
 from edge_derm.errors import UserError
 from edge_derm.machine import peak_memory_mb
+from edge_derm.memory import recycled_memory
 from edge_derm.runtimes.portable.networks import CannotRun, Network
 
 
@@ -25,12 +26,19 @@ class _RunNetwork(Network):
     def run(self, tensor: Any) -> Any:
         return self._runner.probabilities(tensor)[0]
 
+    def run_each(self, images: Any) -> Any:
+        return self._runner.probabilities(images)
+
 
 class _LocalScript(Script):
     def open(self, file: str, threads: int, target: str | None) -> Network:
         if Path(file).is_dir():
             return _RunNetwork(file, threads)
         return super().open(file, threads, target)
+
+    def classify(self, model: Any) -> Any:
+        with recycled_memory():
+            return super().classify(model)
 
     def peak_memory_mb(self) -> float:
         return peak_memory_mb()

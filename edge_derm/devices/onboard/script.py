@@ -18,6 +18,8 @@ from edge_derm.devices.onboard.stopwatch import time_action
 from edge_derm.runtimes.portable.engines import EngineNetwork, TensorRt
 from edge_derm.runtimes.portable.networks import CannotRun, LiteRtNetwork, Network, OnnxNetwork
 
+_IMAGES_AT_A_TIME = 32
+
 
 def _found(pattern: str, file: str) -> "str | None":
     try:
@@ -75,10 +77,10 @@ class Script:
 
     def classify(self, model: Any) -> Any:
         network = self.open(**model)
-        size, rows = int(np.prod(network.shape)), []
+        size, rows = _IMAGES_AT_A_TIME * int(np.prod(network.shape)), []
         for pixels in iter(lambda: sys.stdin.buffer.read(size), b""):
-            tensor = np.frombuffer(pixels, np.uint8).reshape(network.shape).astype(network.dtype)
-            rows.append(network.run(tensor).tolist())
+            images = np.frombuffer(pixels, np.uint8).reshape(-1, *network.shape[1:])
+            rows.extend(network.run_each(images.astype(network.dtype)).tolist())
         return rows
 
     def main(self) -> None:

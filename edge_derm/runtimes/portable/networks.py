@@ -23,6 +23,10 @@ class Network:
         """From an input of `shape` to the values of the first output."""
         raise NotImplementedError
 
+    def run_each(self, images: Any) -> Any:
+        """A row of outputs for each image."""
+        return np.stack([self.run(image[None]) for image in images])
+
     @contextmanager
     def _loading(self) -> "Iterator[None]":
         try:
