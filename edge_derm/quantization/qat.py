@@ -39,7 +39,7 @@ class Imitation(Lesson):
     ) -> None:
         # bfloat16 has no more bits than the int8 that it would have to simulate.
         self.module, self.team = simulation.network, alone("cpu", "fp32")
-        self.recipe, self.size = recipe, training.size
+        self.recipe = recipe
         self.steps_per_epoch = min(
             _MOST_STEPS_PER_EPOCH, max(1, len(training) // recipe.batch_size)
         )

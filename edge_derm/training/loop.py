@@ -15,10 +15,8 @@ from edge_derm import progress
 from edge_derm.errors import UserError
 from edge_derm.memory import recycled_memory
 from edge_derm.training.checkpoint import Checkpoint, Epoch, TrainingState, Weights, snapshot
-from edge_derm.training.cuda_graphs import replayed
 from edge_derm.training.depthwise import fast_depthwise
 from edge_derm.training.hardware import memory_explained
-from edge_derm.training.job import was_launched
 from edge_derm.training.optimisers import epochs_without_gain, make_optimiser, rate_factor
 from edge_derm.training.recipe import Recipe
 from edge_derm.training.team import Team
@@ -26,8 +24,6 @@ from edge_derm.training.team import Team
 logger = logging.getLogger(__name__)
 
 _LARGEST_GRADIENT_NORM = 1.0
-# A GPU can take less time for an epoch than the disk takes for its checkpoint.
-_SECONDS_BETWEEN_GPU_CHECKPOINTS = 30
 
 
 class Diverged(UserError):
@@ -41,8 +37,6 @@ class Lesson(ABC):
     team: Team
     module: nn.Module
     recipe: Recipe
-    size: int
-    """Of the images, in pixels."""
     steps_per_epoch: int
 
     @abstractmethod
@@ -90,18 +84,13 @@ def _swapped_in(module: nn.Module, weights: Weights) -> Iterator[None]:
 
 
 class _Training:
-    def __init__(self, lesson: Lesson, seed: int, setting: ExitStack) -> None:
+    def __init__(self, lesson: Lesson, seed: int) -> None:
         self._lesson, self._seed, self._fabric = lesson, seed, lesson.team.fabric
         # With float16, a fused optimizer would unscale the gradients itself, after the clipping.
         fused = self._fabric.strategy.precision.precision != "16-mixed"
         optimizer = make_optimiser(lesson.parameter_groups(), lesson.recipe, fused)
         self._peak_rates = [group["lr"] for group in optimizer.param_groups]
-        self._model, self._optimizer = self._fabric.setup(lesson.module, optimizer)
-        self._forward: nn.Module = self._model
-        if lesson.team.device.type == "cuda" and not was_launched():
-            self._forward = setting.enter_context(
-                replayed(lesson.module, self._fabric, lesson.recipe.batch_size, lesson.size)
-            )
+        self._forward, self._optimizer = self._fabric.setup(lesson.module, optimizer)
         self._live = _floating(lesson.module)
         averaged = self._live if lesson.recipe.stabilise else {}
         self.state = TrainingState(
@@ -117,7 +106,7 @@ class _Training:
         self._fabric.backward(loss)
         if recipe.stabilise:
             self._fabric.clip_gradients(
-                self._model,
+                self._forward,
                 self._optimizer,
                 max_norm=_LARGEST_GRADIENT_NORM,
                 error_if_nonfinite=False,
@@ -166,7 +155,7 @@ def fit(
 ) -> list[Epoch]:
     """Train, and leave the kept epoch's weights in `lesson.module`, on the CPU.
 
-    With a `checkpoint`, the state is saved between epochs, and training goes on from it.
+    With a `checkpoint`, the state is saved after each epoch, and training goes on from it.
     `pause` is asked before each epoch.
     """
     recipe, team = lesson.recipe, lesson.team
@@ -176,13 +165,11 @@ def fit(
         if team.device.type == "cpu":
             setting.enter_context(recycled_memory())
             setting.enter_context(fast_depthwise(lesson.module))
-        training = _Training(lesson, seed, setting)
+        training = _Training(lesson, seed)
         state = training.state
         if checkpoint and (saved := checkpoint.read()):
             state.restore(*saved)
         epochs = range(len(state.history), recipe.epochs)
-        rest = 0 if team.device.type == "cpu" else _SECONDS_BETWEEN_GPU_CHECKPOINTS
-        saved_epochs, next_save = epochs.start, 0.0
         with progress.task(lesson.title, len(epochs) * lesson.steps_per_epoch) as advance:
             for done in epochs:
                 if pause(state.history):
@@ -191,12 +178,9 @@ def fit(
                     logger.info("Stopped early: no gain in %d epochs.", recipe.patience)
                     break
                 training.run_epoch(advance)
-                if checkpoint and time.monotonic() >= next_save:
+                if checkpoint:
                     state.save(checkpoint)
-                    saved_epochs, next_save = done + 1, time.monotonic() + rest
                 score = lesson.describe(state.history[-1].validation_score)
                 logger.info("Epoch %d of %d: %s", done + 1, recipe.epochs, score)
-        if checkpoint and saved_epochs < len(state.history):
-            state.save(checkpoint)
     lesson.module.eval().load_state_dict(state.kept, strict=False)
     return state.history

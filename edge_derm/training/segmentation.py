@@ -53,7 +53,6 @@ class Segmenting(Lesson):
         team: Team,
     ) -> None:
         self.module, self.team, self._normalise = unet, team, classifier.normalise
-        self.size = classifier.size
         # It always starts from scratch, whatever suits the pretrained network behind it.
         self.recipe = replace(
             recipe, optimiser="adam", learning_rate=1e-3, schedule="constant", stabilise=True

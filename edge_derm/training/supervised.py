@@ -66,7 +66,6 @@ class Supervised(Lesson):
     ) -> None:
         self._classifier, self.recipe, self.team = classifier, recipe, team
         self._training, self._validation = examples.of("train"), examples.of("val")
-        self.size = classifier.size
         samples = self._training.samples
         self._labels = torch.from_numpy(self._training.truth.labels)
         _, diagnoses, counts = np.unique(

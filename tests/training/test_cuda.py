@@ -1,19 +1,14 @@
 """What only a GPU can show. The other tests train on it too, where there is one."""
 
-import copy
 import json
 
 import pytest
-import timm
 import torch
-from torch import nn
 
 import edge_derm
 from edge_derm.errors import UserError
 from edge_derm.training import team as teams
 from edge_derm.training.checkpoint import TrainingState
-from edge_derm.training.cuda_graphs import replayed
-from edge_derm.training.hardware import exact_fp32
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device.")
 
@@ -22,29 +17,6 @@ SMALL = {"model": "timm/test_resnet", "size": 48, "pretrained": False, "batch_si
 
 def record_of(trained):
     return json.loads((trained.run / "run.json").read_bytes())
-
-
-class AsksTheCpu(nn.Linear):
-    def forward(self, x):
-        return super().forward(x.mean(dim=(2, 3))) * (1 if x.mean() > 0 else -1)
-
-
-@pytest.mark.parametrize(
-    "build", [lambda: timm.create_model("test_resnet"), lambda: AsksTheCpu(3, 2)]
-)
-def test_replayed_steps_equal_plain_ones(build):
-    torch.manual_seed(0)
-    plain = build().cuda().train()
-    twin, batches = copy.deepcopy(plain), torch.randn(6, 8, 3, 32, 32, device="cuda")
-    with exact_fp32(), replayed(twin, teams.alone("cuda", "fp32").fabric, 8, 32) as forward:
-        assert ("forward" in vars(forward)) != isinstance(twin, AsksTheCpu)
-        for model in (plain, forward):
-            optimiser = torch.optim.SGD(model.parameters(), 0.01)
-            for step, batch in enumerate(batches):
-                (model(batch + (-1) ** step) - 1).square().mean().backward()
-                optimiser.step()
-                optimiser.zero_grad()
-    torch.testing.assert_close(twin.state_dict(), plain.state_dict(), atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize("precision", ["bf16-mixed", "16-mixed", "32-true"])
@@ -96,7 +68,6 @@ def test_more_devices_than_there_are(few_lesions, tmp_path):
 def test_ddp_over_nccl_with_a_team_of_one(lesions, tmp_path, monkeypatch):
     for name, value in teams._on_this_machine(0, 1, tmp_path).items():
         monkeypatch.setenv(name, value)
-    for module in ("team", "loop"):
-        monkeypatch.setattr(f"edge_derm.training.{module}.was_launched", lambda: True)
+    monkeypatch.setattr(teams, "was_launched", lambda: True)
     trained = edge_derm.train(lesions, epochs=4, out=tmp_path / "run", **SMALL)
     assert trained.validation.auc_interval[0] > 0.5
