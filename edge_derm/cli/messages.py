@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TextIO
 import typer
 
 from edge_derm import progress
+from edge_derm.cli.interrupts import interruptible
 from edge_derm.errors import UserError
 from edge_derm.quiet import silenced
 
@@ -108,7 +109,7 @@ def working(verbose: bool, speaks: bool = True) -> Iterator[None]:
         messages = _Messages(stream)
         logger.addHandler(messages)
         try:
-            with silenced(), progress.shown_on(messages.task if speaks else None):
+            with interruptible(), silenced(), progress.shown_on(messages.task if speaks else None):
                 yield
         except (UserError, OSError) as error:
             messages.close()

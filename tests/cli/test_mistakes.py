@@ -1,5 +1,6 @@
 """Each mistake gets one clear message and exit code 2, and leaves nothing behind."""
 
+import signal
 import socket
 
 import pytest
@@ -80,3 +81,24 @@ def test_a_model_file_that_is_not_ours(refused, demo, tmp_path, command, change,
         pytest.skip("`bench` times such a file, as tests/devices/test_bench.py shows.")
     (tmp_path / "model.tflite").write_bytes(change(demo.gate.file.read_bytes()))
     refused(command, "model.tflite", *[demo.data] * (command == "predict"), saying=saying)
+
+
+HIDES_CTRL_C = """
+import signal
+try:
+    signal.raise_signal(signal.SIGINT)
+except KeyboardInterrupt:
+    pass
+raise ImportError("initialization failed")
+"""
+
+
+def test_ctrl_c_inside_a_library_is_not_blamed_on_the_library(cli, tmp_path):
+    (tmp_path / "onnxruntime.py").write_text(HIDES_CTRL_C, encoding="utf-8")
+    (tmp_path / "model.onnx").write_bytes(b"onnx")
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # It may be ignored here.
+    try:
+        done = cli("predict", "model.onnx", "photo.jpg", PYTHONPATH=str(tmp_path))
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert (done.returncode, done.stderr.strip()) == (130, "")
