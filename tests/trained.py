@@ -15,6 +15,7 @@ def train_small(model, data, out):
     # Without batch norms, or when very deep, a network needs a gentler start.
     gentle = model in ("alexnet", "hybrid", "hybrid-unmasked", "inception-v3")
     recipe.write_text(f"[recipe]\nfrom_scratch_factor = {0.6 if gentle else 2.5}", encoding="utf-8")
-    epochs = 12 if model == "mobilenetv2" else 4  # It is slow to start.
+    # The first is slow to start. After 4 epochs, ±1 in the pixels still moves the second by 0.04.
+    epochs = {"mobilenetv2": 12, "inception-v3": 10}.get(model, 4)
     options = {"size": SMALL_SIZES[model], "epochs": epochs, "batch_size": 16, "recipe": recipe}
     return edge_derm.train(data, model=model, pretrained=False, out=out, **options)
