@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from edge_derm.data.cache.pixels import PixelStack
-from edge_derm.data.samples import Sample, labelled_content, truth_of
+from edge_derm.data.samples import Sample, count_kinds, labelled_content, truth_of
 from edge_derm.data.subgroups import subgroup_members, with_table_traits
 from edge_derm.data.tasks import find_task
 from edge_derm.evaluation import caveats
@@ -77,7 +77,11 @@ class HeldOut:
     @property
     def caveats(self) -> list[str]:
         """The limitations of a score on these images, in sentences that can be shared."""
-        found = [*self.data_caveats, *caveats.unusable_photos(self.truth, self.info.positive_class)]
+        found = list(self.data_caveats)
+        if self.data_role is DataRole.LABELLED:  # A run's own images have the run's caveats.
+            found += caveats.other_kinds(count_kinds(self.samples), self.info, "the scored images")
+            found += caveats.without_ids(self.samples)
+        found += caveats.unusable_photos(self.truth, self.info.positive_class)
         if self.left_out:
             found.append(f"Images left out because training has seen them: {self.left_out:,}.")
         return list(dict.fromkeys(found))

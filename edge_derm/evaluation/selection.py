@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge_derm.data.dataset import Dataset
 from edge_derm.data.discovery.reading import ReadOptions
-from edge_derm.data.samples import count_kinds, fingerprint_of, rows_in
+from edge_derm.data.samples import fingerprint_of, rows_in
 from edge_derm.errors import UserError, unknown_name
 from edge_derm.evaluation import caveats
 from edge_derm.evaluation.data_role import Moved, interpret, read_labelled
@@ -194,7 +194,6 @@ def labelled_images(
         logger.warning("Skipped: the model has no class for %s.", ", ".join(foreign))
         skipped["no_class"] = len(rows) - len(kept)
     samples = [dataset.samples[row] for row in kept]
-    kinds = count_kinds(samples)
     return with_both_classes(
         HeldOut(
             description=description,
@@ -206,12 +205,7 @@ def labelled_images(
             left_out=left_out,
             notice=notice_for(info.data_kind, dataset.origin.kind),
             folders=dataset.contents.roots,
-            data_caveats=[
-                *notes,
-                *caveats.skipped(skipped, "the scored data"),
-                *caveats.other_kinds(kinds, info, "the scored images"),
-                *caveats.without_ids(samples),
-            ],
+            data_caveats=[*notes, *caveats.skipped(skipped, "the scored data")],
         )
     )
 

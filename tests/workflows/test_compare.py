@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import roc_curve
 
 import edge_derm
+from edge_derm.data.generated import generate_lesions
 from edge_derm.errors import UserError
 from edge_derm.runs.folder import open_run
 from tests.foreign.pairs import SPEC, plain_script
@@ -44,6 +45,23 @@ def test_runs_and_files_meet_on_images_that_none_has_seen(demo, onnx_pair, tmp_p
         gate.fp32.specificity,
     )
     assert "was fitted on the" in str(result)
+
+
+def test_a_caveat_counts_the_images_that_are_scored(demo, tmp_path):
+    generate_lesions(tmp_path / "all", 60, seed=9)
+    for number, image in enumerate(sorted((tmp_path / "all/images").glob("*view1.jpg"))):
+        (folder := tmp_path / "data" / ("nevus", "melanoma")[number % 2]).mkdir(
+            parents=True, exist_ok=True
+        )
+        shutil.copy(image, folder / f"IMG_{number:04}.jpg")
+    options = {"size": 32, "epochs": 1, "pretrained": False, "model": "timm/test_resnet"}
+    other = edge_derm.train(tmp_path / "data", out=tmp_path / "other", **options)
+
+    result = edge_derm.compare(demo.training, other, data=tmp_path / "data")
+
+    scored = len(open_run(other.run).samples_in("test"))
+    assert result.left_out
+    assert f"{scored} of the {scored} scored images have no patient" in str(result)
 
 
 def test_a_file_without_its_run_is_not_taken_on_trust(demo, few_lesions, tmp_path):
