@@ -54,6 +54,7 @@ class Step:
 
 def steps(data: str, image: str) -> Iterator[Step]:
     reading = {"skip_bad": True}
+    moved = {"sensitivity": 0.8, "out": "moved.tflite", "budget": ANY_DROP}
     yield Step("--help")
     yield Step("models")
     yield Step("data check", [data], reading, "empty cache")
@@ -65,6 +66,10 @@ def steps(data: str, image: str) -> Iterator[Step]:
     yield Step("evaluate", [FILE], note="the file")
     yield Step("predict", [FILE, data], note="the file, all images")
     yield Step("predict", ["run", image], note="the run, one image")
+    yield Step("threshold", ["run"], note="the table")
+    yield Step("threshold", [FILE], moved, "a new file, gated")
+    yield Step("compare", ["run", FILE], note="the run and the file")
+    yield Step("inspect", [FILE])
     yield Step("bench", [FILE])
     yield Step("report", ["run"])
     student = {"student": "mobilenetv4-small:64", "epochs": 1}
@@ -72,6 +77,7 @@ def steps(data: str, image: str) -> Iterator[Step]:
     yield Step("reproduce", ["ddcnn-f", data], {"quick": True, **reading}, "ddcnn-f --quick")
     yield Step("features", [image])
     yield Step("android", [FILE], note="tools downloaded")
+    yield Step("web", [FILE], note="tools downloaded")
     yield Step("demo")
 
 

@@ -1,14 +1,17 @@
 """The five papers at their own size: trains and exports them, and prints the tables.
 
-    python bench/papers.py OUT --data ham10000 [--paper NAME] [--epochs N] [--images N]
+    python bench/papers.py OUT --data ham10000 [--paper NAME] [--step STEP] [--epochs N]
     python bench/papers.py OUT
 
-For each paper, its main model trains on the whole training split, melanoma against the rest. That
-run and its `shrink` student are exported as int8. Then come the paper's comparisons, and a control:
-the same network with edge-derm's own recipe. Uncut, that takes a GPU, or days on a CPU.
+Each paper has four steps. Uncut, they take a GPU, or days on a CPU.
 
-Each step leaves its JSON in OUT, and is skipped if that is there. Without --data, it only times
-the files on this machine, prints the tables of what has finished, and draws OUT/papers.png.
+    whole        Its main model on the whole training split, melanoma against the rest, as int8.
+    student      That run's `shrink` student, as int8.
+    comparisons  Its main comparisons, under its protocol and with no leak.
+    control      The same network as in `whole`, with edge-derm's own recipe.
+
+Each result is left in OUT as JSON, and is not made again. At the end, the files are timed on this
+machine, the tables of what has finished are printed, and OUT/papers.png is drawn.
 """
 
 import argparse
@@ -33,16 +36,21 @@ class Paper(NamedTuple):
     whole: str
     """The options of `train` beside --recipe, for the run on the whole split."""
     control: str | None
-    main: str
+    headline: str
     """The comparison whose claim stands in the first table."""
-    only_main: bool = False
+    others: tuple[str, ...] | None = None
+    """The comparisons that are run beside it. None stands for all."""
 
 
+STEPS = ("whole", "student", "comparisons", "control")
 PAPERS = {
     "iomt-cnn": Paper(
-        "--model densenet121 --size 224", "--model densenet121", "DenseNet-121, softmax"
+        "--model densenet121 --size 224",
+        "--model densenet121",
+        "DenseNet-121, softmax",
+        ("DenseNet-121, SVM",),
     ),
-    "xception": Paper("", "--model xception", "RMSProp, melanoma against nevus", only_main=True),
+    "xception": Paper("", "--model xception", "RMSProp, melanoma against nevus", ()),
     "hybrid": Paper("", "--model hybrid-unmasked", "With segmentation"),
     "skinnetx": Paper("--task melanoma", "--model skinnetx", "SkinNetX"),
     "ddcnn-f": Paper("", None, "Gradient boosting, with F"),
@@ -67,16 +75,17 @@ def read(file: Path) -> Any:
 
 
 def run_all(given: argparse.Namespace) -> None:
-    out, runs = given.out, given.out / "runs"
+    out, runs, steps = given.out, given.out / "runs", given.step or STEPS
     runs.mkdir(parents=True, exist_ok=True)
     epochs = ["--epochs", given.epochs] if given.epochs else []
 
     def made(name: str, *command: object, exports: bool = True) -> None:
         edge_derm(out / f"run-{name}.json", *command, *epochs, "--out", runs / name)
-        edge_derm(out / f"test-{name}.json", "evaluate", runs / name)
-        if exports:
+        if exports:  # The gate scores the run too.
             edge_derm(gate := out / f"gate-{name}.json", "export", runs / name)
             shutil.copyfile(read(gate)["file"], out / f"{name}.tflite")
+        else:
+            edge_derm(out / f"test-{name}.json", "evaluate", runs / name)
 
     train = ["train", given.data, "--resume"]
     for name in given.paper or [*PAPERS, *OWN_RECIPES]:
@@ -84,15 +93,19 @@ def run_all(given: argparse.Namespace) -> None:
             made(name, *train, *OWN_RECIPES[name].split())
             continue
         paper, start = PAPERS[name], ["--no-pretrained"] * (name in given.from_scratch)
-        whole = ["--recipe", name, *paper.whole.split(), *start]
-        made(name, *train, *whole, exports=name != "ddcnn-f")
-        made(f"{name}-student", "shrink", runs / name, "--student", STUDENT)
-        options = [*epochs, *(f"--from-scratch={model}" for model in given.from_scratch)]
-        options += ["--images", given.images] * bool(given.images)
-        options += ["--comparison", paper.main] * paper.only_main
-        options += ["--out", runs / f"{name}-comparisons"]
-        edge_derm(out / f"table-{name}.json", "reproduce", name, given.data, *options)
-        if paper.control:
+        if "whole" in steps:
+            whole = ["--recipe", name, *paper.whole.split(), *start]
+            made(name, *train, *whole, exports=name != "ddcnn-f")
+        if "student" in steps:
+            made(f"{name}-student", "shrink", runs / name, "--student", STUDENT)
+        if "comparisons" in steps:
+            options = [*epochs, *(f"--from-scratch={model}" for model in given.from_scratch)]
+            options += ["--images", given.images] * bool(given.images)
+            if paper.others is not None:
+                options += [f"--comparison={each}" for each in (paper.headline, *paper.others)]
+            options += ["--out", runs / f"{name}-comparisons"]
+            edge_derm(out / f"table-{name}.json", "reproduce", name, given.data, *options)
+        if "control" in steps and paper.control:
             made(f"{name}-control", *train, *paper.control.split(), *start, exports=False)
 
 
@@ -119,7 +132,8 @@ def comparison_cells(row: dict[str, Any], metric: str) -> dict[str, str]:
 
 
 def run_cells(out: Path, name: str, latencies: dict[str, float]) -> dict[str, str]:
-    test, gate = read(out / f"test-{name}.json"), read(out / f"gate-{name}.json")
+    gate = read(out / f"gate-{name}.json")
+    test = gate["fp32"] if gate else read(out / f"test-{name}.json")
     return {
         "Test AUC": with_interval(test["auc"], *test["auc_interval"]) if test else "Not run",
         "int8 MB": f"{gate['size_bytes'] / 1e6:.1f}" if gate else "",
@@ -146,7 +160,7 @@ def report(out: Path) -> None:
     for name, paper in PAPERS.items():
         files = sorted(out.glob(f"table-{name}*.json"))
         rows = [row for file in files for row in read(file)["comparisons"]]
-        main = [comparison_cells(row, "accuracy") for row in rows if row["name"] == paper.main]
+        main = [comparison_cells(row, "accuracy") for row in rows if row["name"] == paper.headline]
         cells = main[0] if main else dict.fromkeys(["Claim", "The paper's protocol", "No leak"], "")
         summary.append({"Paper": name, **cells, **run_cells(out, name, latencies)})
         comparisons += [
@@ -166,7 +180,7 @@ def report(out: Path) -> None:
     ]
     print(f"Claims are accuracies. Latencies are on one thread of {describe_machine()}.\n")
     print_table(summary)
-    finished = [name for name in others if (out / f"test-{name}.json").exists()]
+    finished = [name for name in others if (out / f"run-{name}.json").exists()]
     print_table([{"Run": name, **run_cells(out, name, latencies)} for name in finished])
     print_table(comparisons)
     plot(out, latencies)
@@ -179,6 +193,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--paper", action="append", choices=[*PAPERS, *OWN_RECIPES])
+    parser.add_argument("--step", action="append", choices=STEPS)
     parser.add_argument("--epochs", type=int, help="in place of each recipe's")
     parser.add_argument("--images", type=int, help="the most that a comparison samples")
     parser.add_argument("--from-scratch", action="append", default=[], metavar="MODEL")
