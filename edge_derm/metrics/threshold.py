@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from edge_derm.config.defaults import SENSITIVITY
 from edge_derm.metrics.auc import Booleans, Floats, Integers
 from edge_derm.metrics.numerics import beta_cdf, beta_quantile, find_root
 from edge_derm.metrics.scores import Truth
@@ -24,6 +25,10 @@ _NOMINAL_CONFIDENCE = 0.925
 # With fewer positive patients, one odd case can drag the bound below nearly all negatives.
 _FEW_PATIENTS = 75
 _LOWEST_USEFUL_SPECIFICITY = 0.2
+# From few patients, an estimated design effect is often far too low. Below `_FEW_PATIENTS` it
+# counts for less, and from here down for nothing.
+_VERY_FEW_PATIENTS = 25
+_MISS_RATES = (0.1, 0.15, 0.2, 0.25, 0.3)
 
 
 @dataclass(frozen=True)
@@ -43,18 +48,24 @@ class FittedThreshold:
         return {kind: own.supported_sensitivity for kind, own in self.by_kind.items()}
 
 
-def _design_effect(scores: Floats, groups: Integers, miss_rate: float) -> float:
+def _design_effect(scores: Floats, groups: Integers) -> float:
     """Of being missed. So few are missed that it is averaged over several cut-offs."""
-    cuts = np.quantile(scores, np.linspace(miss_rate, min(miss_rate + 0.2, 1), 5), method="lower")
+    cuts = np.quantile(scores, _MISS_RATES, method="lower")
     residuals = (each - each.mean() for each in (scores <= cuts[:, None]).astype(np.float64))
     effects = [np.sum(np.bincount(groups, r) ** 2) / np.sum(r**2) for r in residuals if r.any()]
     sizes = np.bincount(groups)
-    return max(1.0, float(np.mean(effects) if effects else np.sum(sizes**2) / np.sum(sizes)))
+    largest = float(np.sum(sizes**2) / np.sum(sizes))  # If each patient's images were identical.
+    estimate = max(1.0, float(np.mean(effects))) if effects else largest
+    patients = np.count_nonzero(sizes)
+    return float(np.interp(patients, [_VERY_FEW_PATIENTS, _FEW_PATIENTS], [largest, estimate]))
 
 
 def _miss_rate_shape(rank: float, count: int, effect: float) -> tuple[float, float]:
-    """For a threshold at the score of this rank, counted from the lowest, which has rank 1."""
-    return rank / effect, (count + 1 - rank) / effect
+    """For a threshold at the score of this rank, counted from the lowest, which has rank 1.
+
+    Even the lowest image stands for one whole patient.
+    """
+    return max(rank / effect, 1), (count + 1 - rank) / effect
 
 
 def _score_at(rank: float, positives: Floats, every_score: Floats) -> float:
@@ -69,30 +80,48 @@ def _score_at(rank: float, positives: Floats, every_score: Floats) -> float:
 def fit_threshold(sensitivity: float, probabilities: Floats, truth: Truth) -> FittedThreshold:
     """The highest threshold that finds this share of the positive images, with 90% confidence.
 
-    Where there are too few positives for that, it is the highest that finds this share of them.
-    An unusable photo is missed at any threshold.
+    Where there are too few positives for that, the margin is smaller, down to none. A higher
+    target never finds fewer of them. An unusable photo is missed at any threshold.
     """
     scores = probabilities[:, truth.positive_index].astype(np.float64)
     reachable = np.where(truth.usable, scores, -1)[truth.positive]
     groups, positives = truth.groups[truth.positive], np.sort(reachable)
-    count, effect = len(positives), _design_effect(reachable, groups, 1 - sensitivity)
+    count, effect = len(positives), _design_effect(reachable, groups)
     lowest_rank = int(np.sum(positives < 0)) + 1
     if lowest_rank > count:
         return FittedThreshold(0.5, 0.0)
 
-    def surplus(rank: float) -> float:
-        confidence = beta_cdf(1 - sensitivity, *_miss_rate_shape(rank, count, effect))
-        return confidence - _NOMINAL_CONFIDENCE
+    def without_margin(target: float) -> int:
+        return max(count + 1 - math.ceil(round(target * count, 9)), lowest_rank)
 
-    if surplus(lowest_rank) >= 0:
-        rank = count if surplus(count) >= 0 else find_root(surplus, lowest_rank, count)
-        value = _score_at(rank, positives, scores)
-        is_useful = np.mean(scores[~truth.positive] < value) >= _LOWEST_USEFUL_SPECIFICITY
-        if is_useful or len(np.unique(groups)) >= _FEW_PATIENTS:
-            return FittedThreshold(value, sensitivity)
-    rank = max(count + 1 - math.ceil(round(sensitivity * count, 9)), lowest_rank)
+    def with_margin(target: float) -> float:
+        """The rank of the tolerance bound, or 0 if that is out of reach."""
+
+        def surplus(rank: float) -> float:
+            confidence = beta_cdf(1 - target, *_miss_rate_shape(rank, count, effect))
+            return confidence - _NOMINAL_CONFIDENCE
+
+        if surplus(lowest_rank) < 0:
+            return 0
+        return count if surplus(count) >= 0 else find_root(surplus, lowest_rank, count)
+
+    def is_useful(rank: float) -> bool:
+        cleared = scores[~truth.positive] < _score_at(rank, positives, scores)
+        return (
+            len(np.unique(groups)) >= _FEW_PATIENTS
+            or np.mean(cleared) >= _LOWEST_USEFUL_SPECIFICITY
+        )
+
+    # No margin goes below this rank. It is the same for every target, which keeps them in order.
+    floor: float = without_margin(SENSITIVITY)
+    if (usual := with_margin(SENSITIVITY)) and is_useful(usual):
+        floor = next(filter(is_useful, [*range(lowest_rank, math.ceil(usual)), usual]))
+    bound = with_margin(sensitivity)
+    rank = min(max(bound, floor), without_margin(sensitivity))
     supported = 1 - beta_quantile(_NOMINAL_CONFIDENCE, *_miss_rate_shape(rank, count, effect))
-    return FittedThreshold(_score_at(rank, positives, scores), supported)
+    return FittedThreshold(
+        _score_at(rank, positives, scores), sensitivity if rank <= bound else supported
+    )
 
 
 def fit_thresholds(

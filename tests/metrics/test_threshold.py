@@ -89,3 +89,23 @@ def test_it_reaches_the_target_on_its_own_images_and_is_no_images_score(seed, ta
     assert truth.flagged(probabilities, fitted.value)[truth.positive].mean() >= target - 1e-9
     assert fitted.value not in probabilities[:, 1]
     assert 0 <= fitted.supported_sensitivity <= target
+
+
+@given(st.integers(0, 1000), st.integers(1, 120), st.integers(1, 8), st.sampled_from([0, 3]))
+def test_a_higher_target_never_finds_fewer_melanomas(seed, patients, most_images, odd_cases):
+    random = np.random.default_rng(seed)
+    probabilities, truth = drawn(random, random.integers(1, most_images + 1, patients), 0.5)
+    probabilities[:odd_cases] = 1 - 1e-9, 1e-9
+    fitted = [fit_threshold(each / 100, probabilities, truth) for each in range(70, 101, 2)]
+    found = [truth.flagged(probabilities, each.value)[truth.positive].sum() for each in fitted]
+    assert found == sorted(found)
+
+
+@pytest.mark.parametrize("correlation", [0.5, 0.9])
+@pytest.mark.parametrize("patients", [8, 25, 40])
+def test_many_images_of_few_patients_claim_only_what_those_patients_support(patients, correlation):
+    random = np.random.default_rng(0)
+    draws = (drawn(random, random.integers(1, 13, patients), correlation) for _ in range(300))
+    fitted = [fit_threshold(0.9, *draw) for draw in draws]
+    assert max(each.supported_sensitivity for each in fitted) < 0.075 ** (1 / patients) + 0.01
+    assert np.mean([true_sensitivity(f.value) >= f.supported_sensitivity for f in fitted]) >= 0.88
