@@ -19,6 +19,9 @@ _MOST_CELLS = 48
 _SMALLEST_AVERAGED_SIZE = 64
 # The levels by which the channels of a grey cell can differ.
 _GREY_TINT = 2
+# A sharp frame says nothing about the lesion's focus, and nor does a dermoscope's soft rim. So blur
+# is judged inside a thin margin, and again in the middle half. Either can show that it is sharp.
+_MARGIN_DIVISORS = (16, 4)
 
 
 @dataclass(frozen=True)
@@ -66,12 +69,12 @@ def why_unusable(pixels: Pixels, limits: PhotoLimits) -> str | None:
 
 def _is_blurred(grey: NDArray[np.int64], min_sharpness: float) -> bool:
     """Blur takes more from fine detail than from coarse, whatever the contrast and the light."""
-    # A frame or a dermoscope's rim says nothing about the lesion's focus.
-    margin = len(grey) // 16
-    inner = grey[margin : len(grey) - margin, margin : len(grey) - margin]
-    second = _second_differences(np.hstack([inner, inner.T]))
-    fourth = _second_differences(second)
-    return bool(np.abs(fourth).sum() <= min_sharpness * np.abs(second[1:-1]).sum())
+    for margin in (len(grey) // divisor for divisor in _MARGIN_DIVISORS):
+        inner = grey[margin : len(grey) - margin, margin : len(grey) - margin]
+        second = _second_differences(np.hstack([inner, inner.T]))
+        if np.abs(_second_differences(second)).sum() > min_sharpness * np.abs(second[1:-1]).sum():
+            return False
+    return True
 
 
 def _cell_sums(pixels: Pixels, side: int) -> NDArray[np.int64]:

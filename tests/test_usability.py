@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
+from PIL.ImageFilter import GaussianBlur
 
 from bench.unusable_rates import VERSIONS
 from edge_derm.data.discovery.inventory import Inventory
@@ -55,6 +56,16 @@ def test_grey_green_and_blue_pictures_are_not_skin(colour):
     assert reason_for(mole(colour)) == "not skin"
 
 
+@pytest.mark.parametrize("size", [96, 160])
+def test_a_dermoscopes_soft_rim_does_not_make_a_sharp_lesion_blurred(size):
+    photo = Image.new("RGB", (300, 300), (215, 165, 140))
+    ImageDraw.Draw(photo).ellipse((140, 140, 160, 160), (190, 135, 110))
+    ImageDraw.Draw(rim := Image.new("L", photo.size)).ellipse((20, 20, 280, 280), 255)
+    photo = Image.composite(photo, Image.new("RGB", photo.size), rim.filter(GaussianBlur(7)))
+    assert reason_for(photo, size) is None
+    assert reason_for(VERSIONS["blur of 2%"](photo), size) == "blurred"
+
+
 def test_the_limits_travel_in_the_metadata():
     strict = replace(INFO, photo_limits=PhotoLimits(dark_level=240))
     limits = ModelInfo.from_json(strict.to_json(), "file").photo_limits
@@ -71,7 +82,7 @@ def test_metadata_without_limits_or_with_more_of_them_opens_whole():
 
 @pytest.mark.parametrize(
     ("name", "step", "most_refused"),
-    [("ham10000", 40, 2), ("isic_archive", 1, 4), ("pad_ufes_20", 1, 1)],
+    [("ham10000", 40, 2), ("isic_archive", 1, 4), ("pad_ufes_20", 1, 1), ("acral", 4, 1)],
 )
 def test_real_photos_are_rarely_refused_even_when_darkened(real_data, name, step, most_refused):
     photos = [open_picture(path, 160) for path in Inventory(real_data / name).images[::step]]

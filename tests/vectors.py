@@ -58,12 +58,15 @@ def _resized_width(case):
 def _spoiled(pixels):
     """In small steps, so that some fall just on either side of each limit."""
     picture = Image.fromarray(pixels)
+    radius = np.hypot(*(np.indices(pixels.shape[:2]) / len(pixels) - 0.5))
     for step in np.linspace(0, 1, 12).tolist():
         yield pixels * (0.3 * step)
         yield pixels * (1 + step)
         yield pixels * [1 - step, 1, 1]
         yield 150 + (pixels - 150.0) * (0.2 * step)
-        yield np.asarray(picture.filter(ImageFilter.GaussianBlur(step * len(pixels) / 30)))
+        soft = np.asarray(picture.filter(ImageFilter.GaussianBlur(step * len(pixels) / 30)))
+        yield soft
+        yield soft * np.clip((0.5 - radius) * 8, 0, 1)[..., None]  # A dermoscope's soft rim.
 
 
 @cache

@@ -19,6 +19,7 @@ export type PhotoLimits = typeof DEFAULT_LIMITS;
 const MOST_CELLS = 48;
 const SMALLEST_AVERAGED_SIZE = 64;
 const GREY_TINT = 2;
+const MARGIN_DIVISORS = [16, 4];
 
 /** The sums of red, green and blue over one square of pixels. */
 type Cell = number[];
@@ -44,7 +45,9 @@ export function flawOf(pixels: Uint8Array, size: number, limits: PhotoLimits): F
   if (count(isBright) > limits.max_bright_share * cells.length) return "too bright";
   if (count(isSkin) < limits.min_skin_share * cells.length) return "not skin";
   const grey = grid.map((row) => row.map(sum));
-  return isBlurred(grey, limits.min_sharpness) ? "blurred" : undefined;
+  const margins = MARGIN_DIVISORS.map((divisor) => Math.floor(grey.length / divisor));
+  const isSoft = margins.every((margin) => isBlurred(grey, margin, limits.min_sharpness));
+  return isSoft ? "blurred" : undefined;
 }
 
 /** Rows and columns that do not fill a last cell are left out. */
@@ -68,8 +71,7 @@ function isBlank(grey: number[], minContrast: number): boolean {
   return spread <= minContrast ** 2 * totalSquared;
 }
 
-function isBlurred(grey: number[][], minSharpness: number): boolean {
-  const margin = Math.floor(grey.length / 16);
+function isBlurred(grey: number[][], margin: number, minSharpness: number): boolean {
   const inner = <T>(line: T[]) => line.slice(margin, line.length - margin);
   const rows = inner(grey).map(inner);
   const columns = rows.map((_, x) => rows.map((row) => row[x]));

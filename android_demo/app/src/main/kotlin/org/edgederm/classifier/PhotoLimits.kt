@@ -43,7 +43,7 @@ class PhotoLimits internal constructor(json: JSONObject) {
             cells.count(::isDark) > maxDarkShare * cells.size -> Flaw.TOO_DARK
             cells.count(::isBright) > maxBrightShare * cells.size -> Flaw.TOO_BRIGHT
             cells.count(::isSkin) < minSkinShare * cells.size -> Flaw.NOT_SKIN
-            isBlurred(grid) -> Flaw.BLURRED
+            MARGIN_DIVISORS.all { isBlurred(grid, grid.size / it) } -> Flaw.BLURRED
             else -> null
         }
     }
@@ -53,8 +53,7 @@ class PhotoLimits internal constructor(json: JSONObject) {
         return grey.size * grey.sumOf { it * it } - totalSquared <= minContrast * minContrast * totalSquared
     }
 
-    private fun isBlurred(grid: List<List<Cell>>): Boolean {
-        val margin = grid.size / 16
+    private fun isBlurred(grid: List<List<Cell>>, margin: Int): Boolean {
         val inner = margin until grid.size - margin
         val rows = inner.map { y -> inner.map { x -> grid[y][x].grey } }
         val columns = inner.map { x -> inner.map { y -> grid[y][x].grey } }
@@ -85,5 +84,6 @@ class PhotoLimits internal constructor(json: JSONObject) {
         const val MOST_CELLS = 48
         const val SMALLEST_AVERAGED_SIZE = 64
         const val GREY_TINT = 2
+        val MARGIN_DIVISORS = listOf(16, 4)
     }
 }
