@@ -4,7 +4,9 @@ A layer's inputs are strongly correlated, and on skin more than on most pictures
 rounding error can be made up for by the weights that are still to be rounded, and by the bias.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +22,7 @@ _POSITIONS_PER_BATCH = 2048
 _DAMPING = 0.01
 _NOISE_FLOOR = 1e-5
 _BLOCK = 64
-# Wider layers keep plain rounding: their covariance matrix would take too long to invert.
+# Wider layers keep plain rounding: their covariance matrix would take too long to factorise.
 _MOST_INPUTS = 5000
 
 
@@ -45,11 +47,39 @@ def _patches(layer: nn.Module, x: Tensor, generator: torch.Generator) -> Tensor:
     )
 
 
+@dataclass
+class _Moments:
+    """Of a layer's patches, by group. In float32, a large mean would drown the spread around it."""
+
+    scatter: Tensor | None = None
+    """The sum of v vᵀ over the patches v, each less its batch's mean."""
+    means: list[Tensor] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)
+
+    def add(self, patches: Tensor) -> None:
+        self.means.append(patches.mean(dim=1, keepdim=True))
+        self.counts.append(patches.shape[1])
+        centred = patches - self.means[-1]
+        if self.scatter is None:
+            self.scatter = centred.mT @ centred
+        else:  # In place: a new matrix for each batch would take longer than the network.
+            self.scatter.baddbmm_(centred.mT, centred)
+
+    def mean_and_covariance(self) -> tuple[Tensor, Tensor]:
+        """On the CPU, in float64."""
+        assert self.scatter is not None
+        means = torch.cat(self.means, dim=1).cpu().double()
+        shares = torch.tensor(self.counts, dtype=torch.float64)[:, None] / sum(self.counts)
+        mean = (shares * means).sum(dim=1, keepdim=True)
+        between = (means - mean) * shares.sqrt()
+        covariance = self.scatter.cpu().double()
+        return mean.mT, covariance.baddbmm_(between.mT, between, beta=1 / sum(self.counts))
+
+
 def _input_moments(
     fake_quant: FakeQuantModel, batches: Sequence[Tensor]
-) -> dict[nn.Module, Tensor]:
-    """For each layer, the sum of v vᵀ over its patches v, each with a 1 appended for the bias."""
-    moments: dict[nn.Module, Tensor] = {}
+) -> dict[nn.Module, _Moments]:
+    moments: dict[nn.Module, _Moments] = defaultdict(_Moments)
     generator = torch.Generator().manual_seed(0)
     inputs: list[tuple[nn.Module, Tensor]] = []
     hooks = [
@@ -61,13 +91,7 @@ def _input_moments(
         for batch in progress.track(batches, "Measuring the layers' inputs", len(batches)):
             fake_quant.network(batch)
             for layer, x in inputs:
-                patches = functional.pad(_patches(layer, x, generator), (0, 1), value=1)
-                # In float32, a large mean would drown the spread around it.
-                mean = patches.mean(dim=1, keepdim=True)
-                spread, mean = patches.sub_(mean).mT @ patches, mean.double()
-                # In place: a new matrix for each batch would take longer than the network.
-                sums = moments[layer].add_(spread) if layer in moments else spread.double()
-                moments[layer] = sums.addcmul_(mean.mT, mean, value=patches.shape[1])
+                moments[layer].add(_patches(layer, x, generator))
             inputs.clear()
     for hook in hooks:
         hook.remove()
@@ -75,22 +99,23 @@ def _input_moments(
 
 
 def _round_in_turn(steps: Tensor, covariance: Tensor, largest: int) -> Tensor:
-    """Round `steps`, of shape (groups, filters, inputs), one input after another."""
-    variances = covariance.diagonal(dim1=1, dim2=2)
-    variances += _DAMPING * variances.mean(dim=1, keepdim=True) + 1e-12
-    factor = torch.linalg.cholesky(
-        torch.cholesky_inverse(torch.linalg.cholesky(covariance)), upper=True
-    )
-    spread = (factor / factor.diagonal(dim1=1, dim2=2)[..., None]).float()
-    steps = steps.clone()
-    for start in range(0, steps.shape[2], _BLOCK):
-        end = min(start + _BLOCK, steps.shape[2])
-        errors = []
+    """Round `steps`, of shape (groups, filters, inputs), one input after another.
+
+    This is GPTQ in the form of LDLQ (Chee and others, 2023), which needs no inverse.
+    """
+    # With the inputs reversed, Cholesky's factor says how each depends on those before it.
+    factor = torch.linalg.cholesky(covariance.flip(1, 2))
+    feedback = factor.div_(factor.diagonal(dim1=1, dim2=2).clone()[:, None]).float().flip(1, 2).mT
+    exact = steps.mT.contiguous()
+    rounded, errors = exact.clone(), torch.empty_like(exact)
+    for start in range(0, exact.shape[1], _BLOCK):
+        end = min(start + _BLOCK, exact.shape[1])
+        rounded[:, start:end] += feedback[:, start:end, :start] @ errors[:, :start]
         for i in range(start, end):
-            errors.append(steps[..., i] - steps[..., i].round().clamp(-largest, largest))
-            steps[..., i:end] -= errors[-1][..., None] * spread[:, None, i, i:end]
-        steps[..., end:] -= torch.stack(errors, dim=2) @ spread[:, start:end, end:]
-    return steps.round()
+            row = rounded[:, i : i + 1]
+            row += feedback[:, i : i + 1, start:i] @ errors[:, start:i]
+            errors[:, i : i + 1] = exact[:, i : i + 1] - row.round_().clamp_(-largest, largest)
+    return rounded.mT
 
 
 @torch.no_grad()
@@ -99,15 +124,15 @@ def round_weights(fake_quant: FakeQuantModel, batches: Sequence[Tensor]) -> None
     quantizers: dict[nn.Module, Quantizer] = {
         layer.module: layer.weight_quantizer for layer in fake_quant.layers.values()
     }
-    for layer, sums in progress.track(moments.items(), "Rounding weights", len(moments)):
+    for layer, own in progress.track(moments.items(), "Rounding weights", len(moments)):
         weight, bias = layer.get_parameter("weight"), layer.get_parameter("bias")
-        averages = (sums / sums[:, -1:, -1:]).cpu()
-        second, mean = averages[:, :-1, :-1], averages[:, :-1, -1:]
-        scale = weight_scales(quantizers[layer]).view(len(sums), -1, 1)
+        mean, covariance = own.mean_and_covariance()
+        scale = weight_scales(quantizers[layer]).view(len(mean), -1, 1)
         exact = weight.reshape(*scale.shape[:2], -1)
         # The covariance of a constant input is rounding noise, which could be negative.
-        floor = _NOISE_FLOOR * second.diagonal(dim1=1, dim2=2).mean(dim=1)[:, None, None]
-        covariance = second - mean @ mean.mT + floor * torch.eye(second.shape[1])
+        variances = covariance.diagonal(dim1=1, dim2=2)
+        variances += _NOISE_FLOOR * (variances + mean[..., 0] ** 2).mean(dim=1, keepdim=True)
+        variances += _DAMPING * variances.mean(dim=1, keepdim=True) + 1e-12
         rounded = _round_in_turn(exact / scale, covariance, quantizers[layer].level_high) * scale
         bias.add_(((exact - rounded) @ mean.float()).flatten())
-        weight.copy_(rounded.view(weight.shape))
+        weight.copy_(rounded.reshape(weight.shape))
