@@ -7,6 +7,7 @@ import pytest
 import edge_derm
 from edge_derm.evaluation.selection import own_split
 from edge_derm.models.registry import DDCNN_F, MODELS
+from edge_derm.quantization.pipeline import CalibrationSizes
 from edge_derm.runs.folder import open_run
 from edge_derm.targets.registry import TARGETS
 from edge_derm.targets.tflite.contract import is_one_xnnpack_partition
@@ -39,10 +40,14 @@ def test_what_a_transformer_leaves_in_float_is_named(small_hybrid):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [name for name in MODELS if name != DDCNN_F])
-def test_every_model_for_every_target(small_run, model, tmp_path):
-    run, plan = small_run(model), tmp_path / "all.toml"
-    plan.write_text(f"targets = {list(TARGETS)}", encoding="utf-8")
+@pytest.mark.parametrize("model", sorted(MODELS.keys() - {DDCNN_F, "hybrid-unmasked"}))
+def test_every_model_in_each_format_as_float_and_as_int8(small_run, model, tmp_path, monkeypatch):
+    """The other targets differ from these by layer, and `hybrid` contains `hybrid-unmasked`."""
+    monkeypatch.setattr(CalibrationSizes, "for_size", lambda _work: CalibrationSizes(128))
+    run, plan = (
+        small_run(model),
+        {"targets": ["tflite-int8", "tflite-fp32", "onnx", "tensorrt-int8"]},
+    )
     release = edge_derm.export(run, plan=plan, ptq=True, out=tmp_path)
     pixels = own_split(open_run(run.run), "val").pixels[:32]
     expected = edge_derm.load(run).probabilities(pixels)
