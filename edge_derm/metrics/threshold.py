@@ -95,14 +95,14 @@ def fit_threshold(sensitivity: float, probabilities: Floats, truth: Truth) -> Fi
         return max(count + 1 - math.ceil(round(target * count, 9)), lowest_rank)
 
     def with_margin(target: float) -> float:
-        """The rank of the tolerance bound, or 0 if that is out of reach."""
+        """The rank of the tolerance bound, or 0 if even independent images would be too few."""
 
-        def surplus(rank: float) -> float:
+        def surplus(rank: float, effect: float = effect) -> float:
             confidence = beta_cdf(1 - target, *_miss_rate_shape(rank, count, effect))
             return confidence - _NOMINAL_CONFIDENCE
 
         if surplus(lowest_rank) < 0:
-            return 0
+            return lowest_rank if surplus(lowest_rank, effect=1) >= 0 else 0
         return count if surplus(count) >= 0 else find_root(surplus, lowest_rank, count)
 
     def is_useful(rank: float) -> bool:
@@ -116,11 +116,11 @@ def fit_threshold(sensitivity: float, probabilities: Floats, truth: Truth) -> Fi
     floor: float = without_margin(SENSITIVITY)
     if (usual := with_margin(SENSITIVITY)) and is_useful(usual):
         floor = next(filter(is_useful, [*range(lowest_rank, math.ceil(usual)), usual]))
-    bound = with_margin(sensitivity)
-    rank = min(max(bound, floor), without_margin(sensitivity))
+    rank = min(max(with_margin(sensitivity), floor), without_margin(sensitivity))
     supported = 1 - beta_quantile(_NOMINAL_CONFIDENCE, *_miss_rate_shape(rank, count, effect))
+    is_supported = supported >= sensitivity - 1e-9
     return FittedThreshold(
-        _score_at(rank, positives, scores), sensitivity if rank <= bound else supported
+        _score_at(rank, positives, scores), sensitivity if is_supported else supported
     )
 
 
@@ -148,5 +148,5 @@ def shortfall(
     return (
         f"The threshold{f' for {kind} images' if kind else ''} rests on few {positive_class} "
         f"cases ({cases:,} patients or lesions). With {CONFIDENCE:.0%} confidence they support a "
-        f"sensitivity of {supported:.2f}, and not the target of {target:g}."
+        f"sensitivity of {math.floor(100 * supported) / 100:.2f}, and not the target of {target:g}."
     )

@@ -63,6 +63,14 @@ def test_with_few_melanomas_it_just_reaches_the_target_and_says_what_they_suppor
     assert 0.88 <= np.mean(held) <= 0.96
 
 
+def test_with_many_images_of_too_few_patients_it_keeps_the_widest_margin():
+    probabilities, truth = drawn(np.random.default_rng(1), np.full(20, 3), 0.5)
+    probabilities[~truth.positive] = 0.999, 0.001
+    fitted = fit_threshold(0.9, probabilities, truth)
+    assert truth.flagged(probabilities, fitted.value)[truth.positive].all()
+    assert fitted.supported_sensitivity < 0.9
+
+
 def test_one_odd_melanoma_among_few_does_not_make_it_flag_everything():
     probabilities, truth = drawn(np.random.default_rng(0), np.ones(26, int))
     probabilities[0] = 1 - 1e-9, 1e-9
