@@ -10,6 +10,7 @@ from edge_derm.data.discovery.reading import Reading
 from edge_derm.system.arguments import check_arguments, keywords_of
 from edge_derm.system.displays import progress_for_a_person
 from edge_derm.system.installation import not_installed, require_pytorch
+from edge_derm.system.threads import choose_wait_policy
 
 # These would read the data, or write files, before they first import torch.
 _NEED_TORCH = {"demo", "export", "report", "reproduce", "shrink", "train"}
@@ -44,6 +45,8 @@ def _public_function(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def public(name: str, module: str) -> Any:
     """The function or type of that name, as `edge_derm` offers it."""
+    if name in _NEED_TORCH:
+        choose_wait_policy()
     try:
         found = pkgutil.resolve_name(f"{module}:{name}")
     except ModuleNotFoundError as error:

@@ -12,6 +12,7 @@ from edge_derm.runtimes.file_runner import ForeignFile
 from edge_derm.runtimes.runner import Runner
 from edge_derm.system.files import PathLike, require_fetched
 from edge_derm.system.installation import require_pytorch
+from edge_derm.system.threads import choose_wait_policy
 
 if TYPE_CHECKING:
     from edge_derm.runtimes.foreign.spec import Spec
@@ -116,6 +117,7 @@ def open_model(
 
         run = open_run(path)
         require_pytorch(f"Running the run {path}, unlike its exported files,")
+        choose_wait_policy()
 
         from edge_derm.runtimes.pytorch import TorchRunner
 
