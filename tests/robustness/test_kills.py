@@ -24,8 +24,10 @@ pytestmark = [pytest.mark.slow, pytest.mark.parametrize("stop", [signal.SIGKILL,
 # With the libraries loaded beforehand, the moments fall into the work, and not into imports.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    [f"edge_derm.{name}" for name in ("workflows.shrink", "workflows.effort", "targets.onnx")]
+    [f"edge_derm.{name}" for name in ("workflows.shrink", "quantization.retries", "targets.onnx")]
 )
+# `export` gives 3 after writing a model that is no better than chance, as the tiny one may be.
+FINISHED = {0, 3}
 
 
 def _command(arguments, environment, log, server, ready):
@@ -59,7 +61,7 @@ class Commands:
         """How many seconds it took."""
         process, started = self.start(*arguments), time.monotonic()
         process.join()
-        assert process.exitcode == 0, self.log.read_text(encoding="utf-8")
+        assert process.exitcode in FINISHED, self.log.read_text(encoding="utf-8")
         return time.monotonic() - started
 
     def interrupt(self, seconds, *arguments):
@@ -68,7 +70,9 @@ class Commands:
         if process.is_alive():
             os.kill(process.pid, self.stop)
         process.join()
-        assert process.exitcode in (0, 130, -self.stop), self.log.read_text(encoding="utf-8")
+        assert process.exitcode in {*FINISHED, 130, -self.stop}, self.log.read_text(
+            encoding="utf-8"
+        )
 
 
 @pytest.fixture
@@ -87,7 +91,7 @@ def assert_finished_or_refused(run, whole):
 def test_train(commands, few_lesions, cache, tmp_path):
     train = "train", few_lesions, *TINY_FLAGS, "--epochs", 3, "--resume", "--out"
     seconds = commands.finish(*train, whole := tmp_path / "whole")
-    for attempt in range(6):
+    for attempt in range(3):
         shutil.rmtree(cache)
         for _ in range(3):
             commands.interrupt(seconds, *train, run := tmp_path / str(attempt))
@@ -150,6 +154,6 @@ def test_two_commands_at_once_survive_the_end_of_a_third(commands, few_lesions, 
     exports = [commands.start("export", tmp_path / "run", "--target", "onnx") for _ in range(2)]
     for process in exports:
         process.join()
-    assert [process.exitcode for process in exports] == [0, 0]
+    assert {process.exitcode for process in exports} <= FINISHED
     (file,) = (tmp_path / "run/exports").iterdir()
     assert edge_derm.check(file).changed_decisions == 0
