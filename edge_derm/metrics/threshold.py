@@ -106,11 +106,8 @@ def fit_threshold(sensitivity: float, probabilities: Floats, truth: Truth) -> Fi
         return count if surplus(count) >= 0 else find_root(surplus, lowest_rank, count)
 
     def is_useful(rank: float) -> bool:
-        cleared = scores[~truth.positive] < _score_at(rank, positives, scores)
-        return (
-            len(np.unique(groups)) >= _FEW_PATIENTS
-            or np.mean(cleared) >= _LOWEST_USEFUL_SPECIFICITY
-        )
+        specificity = float(np.mean(scores[~truth.positive] < _score_at(rank, positives, scores)))
+        return len(np.unique(groups)) >= _FEW_PATIENTS or specificity >= _LOWEST_USEFUL_SPECIFICITY
 
     # No margin goes below this rank. It is the same for every target, which keeps them in order.
     floor: float = without_margin(SENSITIVITY)
