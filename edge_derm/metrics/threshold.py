@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edge_derm.config.defaults import SENSITIVITY
 from edge_derm.metrics.auc import Booleans, Floats, Integers
 from edge_derm.metrics.numerics import beta_cdf, beta_quantile, find_root
 from edge_derm.metrics.scores import Truth
@@ -28,6 +27,7 @@ _LOWEST_USEFUL_SPECIFICITY = 0.2
 # From few patients, an estimated design effect is often far too low. Below `_FEW_PATIENTS` it
 # counts for less, and from here down for nothing.
 _VERY_FEW_PATIENTS = 25
+_USUAL_TARGET = 0.9
 _MISS_RATES = (0.1, 0.15, 0.2, 0.25, 0.3)
 
 
@@ -110,8 +110,8 @@ def fit_threshold(sensitivity: float, probabilities: Floats, truth: Truth) -> Fi
         return len(np.unique(groups)) >= _FEW_PATIENTS or specificity >= _LOWEST_USEFUL_SPECIFICITY
 
     # No margin goes below this rank. It is the same for every target, which keeps them in order.
-    floor: float = without_margin(SENSITIVITY)
-    if (usual := with_margin(SENSITIVITY)) and is_useful(usual):
+    floor: float = without_margin(_USUAL_TARGET)
+    if (usual := with_margin(_USUAL_TARGET)) and is_useful(usual):
         floor = next(filter(is_useful, [*range(lowest_rank, math.ceil(usual)), usual]))
     rank = min(max(with_margin(sensitivity), floor), without_margin(sensitivity))
     supported = 1 - beta_quantile(_NOMINAL_CONFIDENCE, *_miss_rate_shape(rank, count, effect))
