@@ -26,8 +26,11 @@ PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [f"edge_derm.{name}" for name in ("workflows.shrink", "quantization.retries", "targets.onnx")]
 )
-# `export` gives 3 after writing a model that is no better than chance, as the tiny one may be.
-FINISHED = {0, 3}
+
+
+def exit_code_of(command):
+    """`export` gives 3 after writing a model that is no better than chance, as the tiny one is."""
+    return 3 if command == "export" else 0
 
 
 def _command(arguments, environment, log, server, ready):
@@ -61,7 +64,7 @@ class Commands:
         """How many seconds it took."""
         process, started = self.start(*arguments), time.monotonic()
         process.join()
-        assert process.exitcode in FINISHED, self.log.read_text(encoding="utf-8")
+        assert process.exitcode == exit_code_of(arguments[0]), self.log.read_text(encoding="utf-8")
         return time.monotonic() - started
 
     def interrupt(self, seconds, *arguments):
@@ -70,9 +73,8 @@ class Commands:
         if process.is_alive():
             os.kill(process.pid, self.stop)
         process.join()
-        assert process.exitcode in {*FINISHED, 130, -self.stop}, self.log.read_text(
-            encoding="utf-8"
-        )
+        expected = exit_code_of(arguments[0]), 130, -self.stop
+        assert process.exitcode in expected, self.log.read_text(encoding="utf-8")
 
 
 @pytest.fixture
@@ -91,7 +93,7 @@ def assert_finished_or_refused(run, whole):
 def test_train(commands, few_lesions, cache, tmp_path):
     train = "train", few_lesions, *TINY_FLAGS, "--epochs", 3, "--resume", "--out"
     seconds = commands.finish(*train, whole := tmp_path / "whole")
-    for attempt in range(3):
+    for attempt in range(6):
         shutil.rmtree(cache)
         for _ in range(3):
             commands.interrupt(seconds, *train, run := tmp_path / str(attempt))
@@ -154,6 +156,6 @@ def test_two_commands_at_once_survive_the_end_of_a_third(commands, few_lesions, 
     exports = [commands.start("export", tmp_path / "run", "--target", "onnx") for _ in range(2)]
     for process in exports:
         process.join()
-    assert {process.exitcode for process in exports} <= FINISHED
+    assert [process.exitcode for process in exports] == [exit_code_of("export")] * 2
     (file,) = (tmp_path / "run/exports").iterdir()
     assert edge_derm.check(file).changed_decisions == 0
