@@ -10,6 +10,7 @@ whole ranks would overshoot the confidence and cost specificity.
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
@@ -94,6 +95,7 @@ def fit_threshold(sensitivity: float, probabilities: Floats, truth: Truth) -> Fi
     def without_margin(target: float) -> int:
         return max(count + 1 - math.ceil(round(target * count, 9)), lowest_rank)
 
+    @cache
     def with_margin(target: float) -> float:
         """The rank of the tolerance bound, or 0 if even independent images would be too few."""
 

@@ -6,16 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def _other_running_threads() -> int:
-    """At this instant. A load average would still count the command that has just ended."""
-    import psutil
-
-    every = Path("/proc/loadavg").read_text(encoding="ascii").split()[3].partition("/")[0]
-    # NumPy's threads spin for a moment after it is imported.
-    tasks = (psutil.Process(thread.id) for thread in psutil.Process().threads())
-    return int(every) - sum(task.status() == psutil.STATUS_RUNNING for task in tasks)
-
-
 def choose_wait_policy() -> None:
     """Call this before torch is imported, since OpenMP reads its settings only then.
 
@@ -27,6 +17,11 @@ def choose_wait_policy() -> None:
     import psutil  # Not at the top: `predict` with an exported file would start later.
 
     with suppress(OSError, psutil.Error):  # A thread may have ended, or /proc may be hidden.
+        # At this instant. A load average would still count the command that has just ended.
+        running = Path("/proc/loadavg").read_text(encoding="ascii").split()[3].partition("/")[0]
+        # NumPy's threads spin for a moment after it is imported.
+        own = (psutil.Process(thread.id) for thread in psutil.Process().threads())
+        others = int(running) - sum(each.status() == psutil.STATUS_RUNNING for each in own)
         # PyTorch starts a thread for each physical core.
-        if _other_running_threads() + (psutil.cpu_count(logical=False) or 1) > psutil.cpu_count():
+        if others + (psutil.cpu_count(logical=False) or 1) > psutil.cpu_count():
             os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

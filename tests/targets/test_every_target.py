@@ -44,10 +44,8 @@ def test_what_a_transformer_leaves_in_float_is_named(small_hybrid):
 def test_every_model_in_each_format_as_float_and_as_int8(small_run, model, tmp_path, monkeypatch):
     """The other targets differ from these by layer, and `hybrid` contains `hybrid-unmasked`."""
     monkeypatch.setattr(CalibrationSizes, "for_size", lambda _work: CalibrationSizes(128))
-    run, plan = (
-        small_run(model),
-        {"targets": ["tflite-int8", "tflite-fp32", "onnx", "tensorrt-int8"]},
-    )
+    run = small_run(model)
+    plan = {"targets": ["tflite-int8", "tflite-fp32", "onnx", "tensorrt-int8"]}
     release = edge_derm.export(run, plan=plan, ptq=True, out=tmp_path)
     pixels = own_split(open_run(run.run), "val").pixels[:32]
     expected = edge_derm.load(run).probabilities(pixels)
