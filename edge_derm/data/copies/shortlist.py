@@ -4,6 +4,7 @@ An LSH forest finds each keypoint's nearest neighbours: the codes are sorted by 
 their bits, and each is compared with those next to it. Neighbours then vote for their pictures.
 """
 
+import threading
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,8 @@ _MOST_DIFFERING_BITS = 38
 _NEIGHBOURS = 8
 _CANDIDATES = 6
 _PICTURES_PER_BATCH = 1000
+# Few enough to stay in the processor's cache.
+_KEYPOINTS_PER_BATCH = 2**16
 # A neighbour is one integer that sorts by distance: differing bits, keypoint, and whether flipped.
 _NO_NEIGHBOUR = np.iinfo(np.int64).max
 
@@ -49,41 +52,52 @@ def _sort_keys(words: NDArray[np.uint64], tree: int) -> NDArray[np.uint64]:
     places = np.zeros(64, np.uint64)
     places[bits[:_KEY_BITS]] = [1 << (63 - place) for place in range(_KEY_BITS)]
     byte_bits = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.uint64)
+    tables = [byte_bits @ weights for weights in places.reshape(8, 8)]
 
-    flipped = words >> np.uint64(pivot) & np.uint64(1)
-    keys = np.arange(0, 2 * len(words), 2, dtype=np.uint64) | flipped
-    columns = (words ^ flipped * FLIP[0]).view(np.uint8).reshape(-1, 8).T
-    for column, weights in zip(columns, places.reshape(8, 8), strict=True):
-        keys |= (byte_bits @ weights).take(column)
+    keys = np.arange(0, 2 * len(words), 2, dtype=np.uint64)
+    for start in range(0, len(words), _KEYPOINTS_PER_BATCH):
+        batch, own = (each[start : start + _KEYPOINTS_PER_BATCH] for each in (words, keys))
+        flipped = batch >> np.uint64(pivot) & np.uint64(1)
+        own |= flipped
+        columns = (batch ^ flipped * FLIP[0]).view(np.uint8).reshape(-1, 8).T
+        for column, table in zip(columns, tables, strict=True):
+            own |= table.take(column)
     return keys
+
+
+def _neighbours_in_order(
+    keys: NDArray[np.uint64], codes: NDArray[np.uint64], picture_of: NDArray[np.int32]
+) -> Iterator[tuple[Integers, Integers]]:
+    """The near codes among those that sort next to each other, and where each is to be noted."""
+    order = keys.astype(np.uint32)
+    point, flipped = (order >> 1).astype(np.int64), order & 1
+    lows, highs = codes.take(point, axis=0).T ^ flipped * FLIP[:, None]
+    for step in range(1, _WINDOW + 1):
+        distances = np.bitwise_count(lows[step:] ^ lows[:-step])
+        distances += np.bitwise_count(highs[step:] ^ highs[:-step])
+        near = np.flatnonzero(distances <= _MOST_DIFFERING_BITS)
+        near = near[picture_of[point[near]] != picture_of[point[near + step]]]
+        ends = point[near], point[near + step]
+        rest = distances[near].astype(np.int64) << 32 | flipped[near] ^ flipped[near + step]
+        for own, other in (ends, ends[::-1]):
+            yield own * _NEIGHBOURS + picture_of[other] % _NEIGHBOURS, rest | other << 1
 
 
 def _nearest_neighbours(codes: NDArray[np.uint64], picture_of: NDArray[np.int32]) -> Integers:
     """For each keypoint, its nearest neighbour in each of a few interleaved sets of pictures."""
-    low, high = np.ascontiguousarray(codes.T)
+    codes = np.ascontiguousarray(codes)
+    nearest, writing = np.full(len(codes) * _NEIGHBOURS, _NO_NEIGHBOUR), threading.Lock()
 
-    def search(tree: int) -> list[tuple[Integers, Integers]]:
-        order = np.sort(_sort_keys(low, tree)).astype(np.uint32)
-        point, flipped = order >> 1, order & 1
-        lows, highs = low.take(point) ^ flipped * FLIP[0], high.take(point) ^ flipped * FLIP[1]
-        found = []
-        for step in range(1, _WINDOW + 1):
-            distances = np.bitwise_count(lows[step:] ^ lows[:-step])
-            distances += np.bitwise_count(highs[step:] ^ highs[:-step])
-            near = np.flatnonzero(distances <= _MOST_DIFFERING_BITS)
-            near = near[picture_of[point[near]] != picture_of[point[near + step]]]
-            ends = point[near].astype(np.int64), point[near + step].astype(np.int64)
-            rest = distances[near].astype(np.int64) << 32 | flipped[near] ^ flipped[near + step]
-            for own, other in (ends, ends[::-1]):
-                found.append(
-                    (own * _NEIGHBOURS + picture_of[other] % _NEIGHBOURS, rest | other << 1)
-                )
-        return found
+    def search(tree: int) -> None:
+        keys = _sort_keys(codes[:, 0], tree)
+        keys.sort()
+        for start in range(0, len(keys), _KEYPOINTS_PER_BATCH):
+            batch = keys[start : start + _KEYPOINTS_PER_BATCH + _WINDOW]
+            for slots, neighbours in _neighbours_in_order(batch, codes, picture_of):
+                with writing:  # A minimum is the same in whatever order the threads come.
+                    np.minimum.at(nearest, slots, neighbours)
 
-    nearest = np.full(len(codes) * _NEIGHBOURS, _NO_NEIGHBOUR)
-    for found in progress.track(threaded_map(search, range(_TREES)), "Finding copies", _TREES):
-        for slots, neighbours in found:
-            np.minimum.at(nearest, slots, neighbours)
+    list(progress.track(threaded_map(search, range(_TREES)), "Finding copies", _TREES))
     return nearest.reshape(-1, _NEIGHBOURS)
 
 

@@ -63,6 +63,14 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
     assert clusters(24, found[0]) == [[row, row + 1, row + 2] for row in range(0, 24, 3)]
 
 
+def test_the_size_of_the_batches_changes_nothing(monkeypatch):
+    images = [picture(seed, (100, 100)).rotate(angle) for seed in range(4) for angle in (0, 40)]
+    points = [Keypoints.from_bytes(keypoints_of(image)).points for image in images]
+    whole = shortlist(points)
+    monkeypatch.setattr("edge_derm.data.copies.shortlist._KEYPOINTS_PER_BATCH", 37)
+    assert shortlist(points) == whole != []
+
+
 def test_many_views_of_one_lesion_give_one_group_and_few_candidates():
     keypoints = [keypoints_of(picture(0, (96, 96)).rotate(3 * step)) for step in range(120)]
     assert len(clusters(120, find_views(keypoints))) == 1
