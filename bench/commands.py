@@ -1,6 +1,6 @@
 """Time and peak memory of every command, on the command line and through Python.
 
-    python bench/commands.py DATA [--times N] [--only COMMAND...] [--no-python]
+    python bench/commands.py DATA [--times N] [--only COMMAND...] [--through shell|python]
 
 With --times, DATA is first enlarged by turned and cropped views, each with a lesion id of its own.
 Ten times HAM10000 needs 9 GB of temporary space. Each command gets a new process, so both times
@@ -50,6 +50,9 @@ class Step:
         function = FUNCTIONS.get(self.command, self.command)
         call = f"(*{self.arguments!r}, **{self.options!r})" * (function != "--help")
         return ["-c", f"import edge_derm; {call and f'edge_derm.{function}{call}'}"]
+
+
+WAYS = {"shell": Step.on_the_command_line, "python": Step.in_python}
 
 
 def steps(data: str, image: str) -> Iterator[Step]:
@@ -102,7 +105,7 @@ def measure(arguments: list[str], folder: Path) -> str:
     environment = os.environ | {"EDGE_DERM_CACHE": str(folder / "cache")}
     command = [sys.executable, *arguments]
     seconds, peak = seconds_and_peak_bytes(command, cwd=folder, env=environment)
-    return f"{seconds:.3g} s, {peak / 1e9:.2f} GB"
+    return f"{seconds:,.{2 - (seconds >= 1) - (seconds >= 10)}f} s, {peak / 1e9:.2f} GB"
 
 
 def main() -> None:
@@ -110,12 +113,11 @@ def main() -> None:
     parser.add_argument("data", type=lambda text: Path(text).resolve())
     parser.add_argument("--times", type=int, default=1)
     parser.add_argument("--only", nargs="+", help="The later ones need train and export.")
-    parser.add_argument("--no-python", action="store_true")
+    parser.add_argument("--through", choices=WAYS, help="By default, both.")
     given = parser.parse_args()
     data = given.data
     samples = read_dataset([data], TASKS["melanoma"], ReadOptions(), 32).samples
     image = str(data / samples[0].image)
-    ways = {"Command line": Step.on_the_command_line, "Python": Step.in_python}
     rows = []
     with tempfile.TemporaryDirectory() as work:
         if given.times > 1:
@@ -124,9 +126,9 @@ def main() -> None:
             if given.only and step.command not in given.only:
                 continue
             rows.append({"Command": step.command, "": step.note})
-            for way, arguments in list(ways.items())[: 1 if given.no_python else 2]:
+            for way in [given.through] if given.through else WAYS:
                 (folder := Path(work, way)).mkdir(exist_ok=True)
-                rows[-1][way] = measure(arguments(step), folder)
+                rows[-1][way] = measure(WAYS[way](step), folder)
             print(*rows[-1].values(), sep=" | ", file=sys.stderr)
     print(f"\n{given.times * len(samples):,} images on {describe_machine()}.\n")
     print_table(rows)
