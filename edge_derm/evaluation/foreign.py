@@ -1,6 +1,6 @@
 """Scores another tool's model: its images, its missing threshold, and doubts about its spec."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -79,16 +79,29 @@ def validation_images(runner: Runner, images: HeldOut) -> HeldOut:
     return images.for_model(runner.info, samples)
 
 
+def _without_tuning(images: HeldOut, is_tuning: Callable[[Sample], bool], words: str) -> HeldOut:
+    rows = [row for row, sample in enumerate(images.samples) if not is_tuning(sample)]
+    if not rows:
+        return replace(images, data_caveats=[*images.data_caveats, caveats.NOT_A_TEST["val"]])
+    if len(rows) == len(images.samples):
+        return images
+    description = f"{images.description}, without {words}"
+    return with_both_classes(replace(images.subset(rows), description=description))
+
+
 def made_ready(runner: Runner, images: HeldOut) -> tuple[Runner, HeldOut]:
     """Another tool's model with a threshold, and the images with its caveats.
 
-    If the threshold has to be fitted, the validation images are taken out of `images`.
+    The images that chose the threshold, now or when the spec was written, are taken out.
     """
     if not isinstance(runner, ForeignRunner):
         return runner, images
     notes = [*images.data_caveats, UNKNOWN_TRAINING, *runner.caveats]
     if runner.has_threshold:
-        return runner, replace(images, data_caveats=notes)
+        images = replace(images, data_caveats=notes)
+        fitted_on = runner.spec.fitted_groups(images.population)
+        words = "the lesions that chose the threshold"
+        return runner, _without_tuning(images, lambda sample: sample.group in fitted_on, words)
     tuning = validation_images(runner, images)
     probabilities, truth = runner.probabilities_of_all(tuning.pixels), tuning.truth
     runner.require_numbers(probabilities)
@@ -101,13 +114,9 @@ def made_ready(runner: Runner, images: HeldOut) -> tuple[Runner, HeldOut]:
     if fitted.supported_sensitivity < SENSITIVITY:
         cases, name = len(set(truth.groups[truth.positive])), runner.info.positive_class
         notes.append(shortfall(SENSITIVITY, fitted.supported_sensitivity, cases, name))
-    rows = [row for row, sample in enumerate(images.samples) if sample.split != "val"]
-    if not rows:
-        notes.append(caveats.NOT_A_TEST["val"])
-    elif len(rows) < len(images.samples):
-        description = f"{images.description}, without its validation split"
-        images = with_both_classes(replace(images.subset(rows), description=description))
-    return runner.with_threshold(fitted.value), replace(images, data_caveats=notes)
+    images = replace(images, data_caveats=notes)
+    images = _without_tuning(images, lambda sample: sample.split == "val", "its validation split")
+    return runner.with_threshold(fitted.value), images
 
 
 def is_conversion(new: Runner, old: Runner) -> bool:

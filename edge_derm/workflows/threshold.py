@@ -266,7 +266,7 @@ def _for_spec(
     notes = [*images.data_caveats, UNKNOWN_TRAINING, *runner.caveats]
     result = _fitted(runner.file, runner, replace(images, data_caveats=notes), target)
     if out:
-        write_whole(out, replace(runner.spec, threshold=result.chosen.threshold).to_toml())
+        write_whole(out, runner.spec.with_fitted(result.chosen.threshold, images.samples).to_toml())
     return replace(result, out=out)
 
 

@@ -87,6 +87,20 @@ def test_the_command_fits_one_threshold_for_both_files_on_images_that_it_does_no
         edge_derm.predict(onnx_pair.int8, photos.paths[0], spec=unfitted)
 
 
+def test_a_written_spec_keeps_the_images_that_chose_its_threshold_out_of_later_scores(
+    onnx_pair, photos, tmp_path
+):
+    out = tmp_path / "fitted.toml"
+    fitted = edge_derm.threshold(onnx_pair.fp32, spec=SPEC, data=photos.folder, out=out)
+    evaluated = edge_derm.evaluate(onnx_pair.fp32, photos.folder, spec=out)
+    gate = edge_derm.check(onnx_pair.int8, against=onnx_pair.fp32, spec=out, data=photos.folder)
+    assert evaluated.images == gate.exported.images == len(photos.paths) - fitted.chosen.images
+    assert evaluated.data.endswith("without the lesions that chose the threshold")
+    tuning = edge_derm.evaluate(onnx_pair.fp32, photos.folder, spec=out, split="val")
+    assert tuning.sensitivity == fitted.chosen.sensitivity
+    assert "This is no test" in str(tuning)
+
+
 def test_files_with_a_spec_each_are_compared_as_two_trainings(onnx_pair, litert_pair, photos):
     new, old, options = litert_pair.fp32, onnx_pair.fp32, {"data": photos.folder}
     report = edge_derm.check(

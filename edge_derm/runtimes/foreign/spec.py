@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
+from edge_derm.data.samples import Sample
 from edge_derm.data.tasks import ClassNames
 from edge_derm.errors import UserError
 from edge_derm.images.resizing import CROP_LIMITS
@@ -16,6 +17,7 @@ from edge_derm.system.files import PathLike
 from edge_derm.system.toml_files import NO_EXTRA_KEYS, NOT_BOOLEAN, between, parse_toml, validated
 
 _FIRST_LINE = "# A spec for edge-derm, written by `edge-derm threshold`."
+_DIGEST_LENGTH = 12
 
 
 def _for_each_channel(value: Any) -> Any:
@@ -42,6 +44,8 @@ class Spec:
     threshold: Annotated[float, between(0, 1)] | None = None
     crop: Annotated[float, between(*CROP_LIMITS)] | None = None
     channels: Literal["rgb", "bgr"] = "rgb"
+    threshold_images: tuple[str, ...] | None = None
+    """The start of the SHA-256 of each image that the threshold was fitted on."""
 
     def __post_init__(self) -> None:
         ClassNames.of(self.classes)
@@ -50,6 +54,15 @@ class Spec:
                 "mean and std are for pixels in [0, 1], so a mean is between 0 and 1, and a std "
                 "is above 0 and at most 2.\nDivide values for pixels in [0, 255] by 255."
             )
+
+    def with_fitted(self, threshold: float, samples: Iterable[Sample]) -> "Spec":
+        digests = sorted({sample.sha256[:_DIGEST_LENGTH] for sample in samples})
+        return replace(self, threshold=threshold, threshold_images=tuple(digests))
+
+    def fitted_groups(self, samples: Iterable[Sample]) -> set[str]:
+        """The patients or lesions among these of which an image chose the threshold."""
+        digests = set(self.threshold_images or ())
+        return {sample.group for sample in samples if sample.sha256[:_DIGEST_LENGTH] in digests}
 
     def to_toml(self) -> bytes:
         stated = {key: value for key, value in vars(self).items() if value is not None}

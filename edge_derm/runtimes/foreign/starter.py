@@ -18,6 +18,10 @@ _NORMALISATIONS: dict[tuple[float, float], tuple[str, Sequence[float], Sequence[
     (0, 1): ("give values of 0 to 1", [0, 0, 0], [1, 1, 1]),
     (-1, 1): ("give values of -1 to 1", [0.5] * 3, [0.5] * 3),
 }
+_KERAS_HINTS = (
+    "# Keras models seldom take those. EfficientNet, MobileNetV3 and any with a Rescaling layer",
+    "# take mean = 0 and std = 0.00392156863. MobileNetV2 and Xception take 0.5 for both.",
+)
 
 
 def _classes(graph: Graph) -> list[str]:
@@ -49,6 +53,7 @@ def starter_spec(path: Path, graph: Graph) -> str:
             f"# A guess{basis}. For pixels in [0, 1], these {words}.",
             f"mean = {mean}",
             f"std = {std}",
+            *([] if found else _KERAS_HINTS),
             f'outputs = "{outputs}"' + ("" if graph.ending else '  # A guess. Or "probabilities".'),
             "# threshold = 0.2   # Without it, one is fitted on DATA's validation split.",
             "# crop = 0.875      # Resize, then take the centre. By default, all is resized.",
