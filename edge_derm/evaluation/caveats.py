@@ -1,11 +1,14 @@
 """The caveats that go with a score. They name no image, path or patient, so they can be shared."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from edge_derm.data.cache.pixels import PixelStack
 from edge_derm.data.samples import Sample
 from edge_derm.metadata import MIXED, ModelInfo
 from edge_derm.metrics.scores import Truth
 from edge_derm.runs.folder import Run
+from edge_derm.usability import why_unusable
 
 _SKIP_REASONS = {
     "missing": "file missing",
@@ -81,13 +84,16 @@ def without_ids(samples: Sequence[Sample]) -> Iterator[str]:
         )
 
 
-def unusable_photos(truth: Truth, positive_class: str) -> Iterator[str]:
+def unusable_photos(truth: Truth, pixels: PixelStack, info: ModelInfo) -> Iterator[str]:
     unusable = ~truth.usable
     if unusable.any():
+        batches = pixels.subset(unusable.nonzero()[0]).batches()
+        reasons = Counter(why_unusable(p, info.photo_limits) for batch in batches for p in batch)
+        causes = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
         yield (
             f"Unusable photos: {unusable.sum():,} of {len(unusable):,}, with "
-            f"{unusable[truth.positive].sum():,} {positive_class}. They count as neither found nor "
-            "cleared, against both sensitivity and specificity."
+            f"{unusable[truth.positive].sum():,} {info.positive_class}. By cause: {causes}. They "
+            "count as neither found nor cleared, against both sensitivity and specificity."
         )
 
 

@@ -81,7 +81,7 @@ class HeldOut:
         if self.data_role is DataRole.LABELLED:  # A run's own images have the run's caveats.
             found += caveats.other_kinds(count_kinds(self.samples), self.info, "the scored images")
             found += caveats.without_ids(self.samples)
-        found += caveats.unusable_photos(self.truth, self.info.positive_class)
+        found += caveats.unusable_photos(self.truth, self.pixels, self.info)
         if self.left_out:
             found.append(f"Images left out because training has seen them: {self.left_out:,}.")
         return list(dict.fromkeys(found))

@@ -118,4 +118,5 @@ def test_unusable_photos_count_alike_in_evaluate_the_gate_the_report_and_subgrou
         text = document.read_text(encoding="utf-8")
         assert "These images miss the target sensitivity of 90.0%" in text
         assert f"Unusable photos: {evaluated.unusable} of 30, with 10 melanoma" in text
+        assert "By cause: 14 too dark" in text
     assert "</b>, called unusable" in report.file.read_text(encoding="utf-8")
