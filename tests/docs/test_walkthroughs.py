@@ -69,7 +69,6 @@ def test_two_papers(tmp_path):
     # Quick runs have too few test images for a pass, and which one is better is chance.
     printed = shell(f"{compare.strip()} || test $? != 2", tmp_path)
     assert re.search(r"Old +New +Change +Budget +95% bounds", printed)
-    shutil.rmtree(tmp_path / "runs")  # Over a gigabyte.
 
 
 def make_clinic(folder, lesions, header):

@@ -1,4 +1,4 @@
-import json
+import shutil
 
 import pytest
 
@@ -98,8 +98,8 @@ def test_comparisons_of_different_tasks_share_no_training_and_need_names_of_thei
 
 @pytest.mark.slow
 @pytest.mark.parametrize("paper", PAPERS)
-def test_every_paper_runs_quickly(lesions, cli, paper):
-    done = cli("reproduce", paper, lesions, "--quick", "--json")
-    assert done.returncode == 0, done.stderr
-    rows = json.loads(done.stdout)["comparisons"]
-    assert [row["name"] for row in rows] == [c.name for c in read_recipe(paper).comparisons]
+def test_every_paper_runs_quickly(lesions, paper, tmp_path):
+    result = edge_derm.reproduce(paper, lesions, quick=True, images=30, out=tmp_path / "runs")
+    names = [row.name for row in result.comparisons]
+    assert names == [each.name for each in read_recipe(paper).comparisons]
+    shutil.rmtree(tmp_path / "runs")  # Up to a gigabyte.
