@@ -74,6 +74,8 @@ def test_the_command_fits_one_threshold_for_both_files_on_images_that_it_does_no
     unfitted = {key: value for key, value in SPEC.items() if key != "threshold"}
     (tmp_path / "model.toml").write_text(tomlkit.dumps(unfitted), encoding="utf-8")
     options = ["--spec", "model.toml", "--data", photos.folder, "--json"]
+    # The fitted threshold lies among many benign images, where rounding moves up to 3% of them.
+    options += ["--budget", "specificity=0.05"]
     done = cli("check", onnx_pair.int8, "--against", onnx_pair.fp32, *options)
     report = json.loads(done.stdout)
 
