@@ -47,7 +47,7 @@ def test_every_model_in_each_format_as_float_and_as_int8(small_run, model, tmp_p
     run = small_run(model)
     plan = {"targets": ["tflite-int8", "tflite-fp32", "onnx", "tensorrt-int8"]}
     release = edge_derm.export(run, plan=plan, ptq=True, out=tmp_path)
-    pixels = own_split(open_run(run.run), "val").pixels[:32]
+    pixels = own_split(open_run(run.run), "val").pixels[:]
     expected = edge_derm.load(run).probabilities(pixels)
     for file in release.files:
         errors = np.abs(edge_derm.load(file).probabilities(pixels) - expected)
