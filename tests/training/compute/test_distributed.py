@@ -13,6 +13,7 @@ import torch
 from torch import distributed
 
 import edge_derm
+from edge_derm.system.machine import usable_cores
 from edge_derm.training.compute import distributed as module
 
 TINY = {"model": "timm/test_resnet", "size": 32, "pretrained": False, "batch_size": 16, "epochs": 3}
@@ -60,8 +61,10 @@ def test_torchrun_over_two_machines_with_no_shared_disk_gives_the_same_run(
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    machines = []
-    for rank in "01":
+    machines, cores = [], sorted(os.sched_getaffinity(0))
+    # As many threads as each process of `by_two` has, since their number changes the rounding.
+    threads = max(1, usable_cores() // 2)
+    for rank, own_cores in (("0", cores[:threads]), ("1", cores[-threads:])):
         (tmp_path / rank).mkdir()
         launcher = f"--nnodes 2 --node-rank {rank} --master-addr 127.0.0.1 --master-port {port}"
         command = ["-m", "edge_derm", "train", str(lesions), *FLAGS, "--out", "run", "--json"]
@@ -74,10 +77,12 @@ def test_torchrun_over_two_machines_with_no_shared_disk_gives_the_same_run(
                 stdout=subprocess.PIPE,
             )
         )
+        os.sched_setaffinity(machines[-1].pid, own_cores)
     first, second = (machine.communicate(timeout=280)[0] for machine in machines)
     assert [machine.returncode for machine in machines] == [0, 0]
     assert (second, list((tmp_path / "1").iterdir())) == (b"", [])
-    assert json.loads(first)["validation"]["auc"] == pytest.approx(by_two.validation.auc, abs=0.03)
+    assert json.loads(first)["validation"]["auc"] == by_two.validation.auc
+    assert record_of(tmp_path / "0/run")["id"] == record_of(by_two.run)["id"]
 
 
 @pytest.mark.parametrize("count", [1, 7, 116])
