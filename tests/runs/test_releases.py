@@ -67,8 +67,13 @@ def test_runs_and_files_give_the_answers_that_they_gave(released):
         for old in then["predictions"]:
             (new,) = edge_derm.predict(model, folder / old["path"])
             assert new.probabilities == pytest.approx(old["probabilities"], abs=1e-5)
+            label = old["label"]
+            if old.get("reason") == "blurred" and not new.reason:
+                # As the changelog says, a photo whose middle half is sharp now gets its answer.
+                is_flagged = old["probabilities"]["melanoma"] >= then["threshold"]
+                label = "melanoma" if is_flagged else "other"
             # 0.1.0 had no label for unusable photos.
-            assert new.label == old["label"] or (new.reason and "reason" not in old)
+            assert new.label == label or (new.reason and "reason" not in old)
 
 
 def test_the_gate_fails_only_the_files_that_the_changelog_says_to_export_again(released):
