@@ -21,7 +21,8 @@ def _linux_field(file: str, name: str) -> str | None:
 
 def describe_machine() -> str:
     processor = _linux_field("/proc/cpuinfo", "(?:model name|Model)") or platform.processor()
-    return f"{processor} ({platform.system()} {platform.machine()}, {usable_cores()} cores)".strip()
+    cores = "1 core" if usable_cores() == 1 else f"{usable_cores()} cores"
+    return f"{processor} ({platform.system()} {platform.machine()}, {cores})".strip()
 
 
 def peak_memory_mb() -> float:
