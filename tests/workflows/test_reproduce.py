@@ -5,6 +5,7 @@ import pytest
 import edge_derm
 from edge_derm.config.recipe_file import read_recipe
 from edge_derm.errors import UserError
+from edge_derm.runs.folder import open_run
 
 PAPERS = ["ddcnn-f", "hybrid", "iomt-cnn", "skinnetx", "xception"]
 PAPER = """
@@ -94,6 +95,19 @@ def test_comparisons_of_different_tasks_share_no_training_and_need_names_of_thei
     paper.write_text(PAPER.replace('"SVM"', '"softmax!"'), encoding="utf-8")
     with pytest.raises(UserError, match="a name of its own"):
         edge_derm.reproduce(paper, lesions, **options)
+
+
+@pytest.mark.slow
+def test_a_classifier_that_reuses_the_decks_and_features_scores_as_it_does_alone(lesions, tmp_path):
+    def weights(out, *names):
+        result = edge_derm.reproduce(
+            "ddcnn-f", lesions, comparison=names, size=32, epochs=1, images=60, out=tmp_path / out
+        )
+        return [open_run(row.no_leak.run).record.id for row in result.comparisons]
+
+    with_f, without_f = "Logistic regression, with F", "Logistic regression, without F"
+    first, reusing = weights("both", with_f, without_f)
+    assert [reusing] == weights("alone", without_f) != [first]
 
 
 @pytest.mark.slow

@@ -20,7 +20,7 @@ from edge_derm.system.files import scratch_folder
 from edge_derm.system.parallel import threaded_map
 from edge_derm.training.batches.examples import Examples, outputs_of
 from edge_derm.training.calibration import calibrate
-from edge_derm.training.checkpoint import Checkpoint, Epoch
+from edge_derm.training.checkpoint import Checkpoint, Epoch, Saved
 from edge_derm.training.folds import out_of_fold_logits
 from edge_derm.training.loop import fit
 from edge_derm.training.objectives.supervised import SupervisedObjective
@@ -93,11 +93,16 @@ class _Stages:
 
     @torch.no_grad()
     def fit_classifier(self, pipeline: DoubleDecker, hairless: Examples) -> None:
+        def features_of(split: str) -> Tensor:
+            def extract() -> Saved:
+                batches = map(pipeline.fused_features, hairless.of(split).pixels.batches())
+                return {"features": torch.cat(list(batches))}, {}
+
+            # `reproduce` fits each of the paper's classifiers to the same features.
+            return self._checkpoint.of(f"features-{split}").cached(extract)[0]["features"]
+
         training, validation = hairless.of("train"), hairless.of("val")
-        features, held_out = (
-            torch.cat([pipeline.fused_features(batch) for batch in part.pixels.batches()])
-            for part in (training, validation)
-        )
+        features, held_out = features_of("train"), features_of("val")
         mean, std = features.mean(dim=0), features.std(dim=0)
         gain = torch.where(std > 1e-6, 1 / std, 0)
         for name in () if self._recipe.f_flag else F_FLAG:
