@@ -49,7 +49,7 @@ class Augmentation:
     gamma: _Fraction = 0
     """The largest change of the gamma exponent, as for `brightness`."""
     noise: _Fraction = 0
-    """The standard deviation of Gaussian noise, for pixels in [0, 1]."""
+    """The standard deviation of Gaussian noise, for pixels in [0, 1]. Half of the images get it."""
     refocused: _Fraction = 0
     """The share of images that are blurred or sharpened."""
     vignetted: _Fraction = 0

@@ -98,7 +98,8 @@ def apply_changes(images: Tensor, changes: Tensor, limits: Augmentation) -> Tens
     offset = offset[:, None] * pixels.mean(dim=(1, 2), keepdim=True)
     pixels = torch.baddbmm(offset, pixels.transpose(1, 2), mixing.unflatten(1, (3, 3)))
     if limits.noise:
-        pixels += limits.noise * torch.randn_like(pixels)
+        # A network that has seen only noisy images gives other answers on clean ones.
+        pixels[::2] += limits.noise * torch.randn_like(pixels[::2])
     if last := round(len(images) * limits.vignetted):
         distances = _points(images)[..., :2].norm(dim=2, keepdim=True)
         pixels[-last:] *= (12 * (radii[-last:, None] - distances)).clamp(0, 1)

@@ -45,3 +45,10 @@ def test_a_recipe_can_forbid_every_change():
     image = torch.rand(1, 3, 16, 16)
     still = Augmentation(rotation_degrees=0, flip_horizontal=False, flip_vertical=False)
     assert (views_of(image, still, 4) - image).abs().max() < 1e-5
+
+
+def test_half_of_the_images_stay_free_of_noise():
+    views = views_of(torch.full((1, 3, 32, 32), 0.5), Augmentation(noise=0.05))
+    deviations = views.std(dim=(1, 2, 3)).sort().values
+    assert (deviations[:100] < 1e-6).all()
+    assert ((deviations[100:] - 0.05).abs() < 0.005).all()
