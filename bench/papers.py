@@ -30,6 +30,8 @@ from timing import interleaved_medians_ms, print_table
 from edge_derm.system.machine import describe_machine
 
 STUDENT = "mobilenetv4-small:160"
+PIPELINE = "ddcnn-f"
+"""It is no graph to export, so its int8 file is its student's."""
 
 
 class Paper(NamedTuple):
@@ -95,7 +97,7 @@ def run_all(given: argparse.Namespace) -> None:
         paper, start = PAPERS[name], ["--no-pretrained"] * (name in given.from_scratch)
         if "whole" in steps:
             whole = ["--recipe", name, *paper.whole.split(), *start]
-            made(name, *train, *whole, exports=name != "ddcnn-f")
+            made(name, *train, *whole, exports=name != PIPELINE)
         if "student" in steps:
             made(f"{name}-student", "shrink", runs / name, "--student", STUDENT)
         if "comparisons" in steps:
@@ -134,6 +136,9 @@ def comparison_cells(row: dict[str, Any], metric: str) -> dict[str, str]:
 def run_cells(out: Path, name: str, latencies: dict[str, float]) -> dict[str, str]:
     gate = read(out / f"gate-{name}.json")
     test = gate["fp32"] if gate else read(out / f"test-{name}.json")
+    if name == PIPELINE:
+        name = f"{name}-student"
+        gate = read(out / f"gate-{name}.json")
     return {
         "Test AUC": with_interval(test["auc"], *test["auc_interval"]) if test else "Not run",
         "int8 MB": f"{gate['size_bytes'] / 1e6:.1f}" if gate else "",
