@@ -48,11 +48,12 @@ class Script:
         return int(kilobytes) * 1024 / 1e6 if kilobytes else None
 
     def describe(self) -> Any:
+        cores = "1 core" if os.cpu_count() == 1 else f"{os.cpu_count()} cores"
         facts = {
             "model": _found(r"([^\0]+)", "/proc/device-tree/model")
             or _found(r"model name\s*: (.+)", "/proc/cpuinfo")
             or platform.machine(),
-            "system": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+            "system": f"{platform.system()} {platform.machine()}, {cores}",
             "python": platform.python_version(),
         }
         try:
