@@ -88,6 +88,28 @@ def test_every_byte_reaches_the_network_exactly(int8, kernels):
     np.testing.assert_array_equal(interpreter.get_tensor(graph.outputs[0]), pixels - 128)
 
 
+def test_the_built_in_kernels_lose_no_fraction_of_a_pools_offset(zoo, images):
+    interpreter = Interpreter(
+        model_content=zoo.content("tflite-int8"),
+        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        experimental_preserve_all_tensors=True,
+    )
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], images.validation[:1])
+    interpreter.invoke()
+    params = {each["index"]: each["quantization"] for each in interpreter.get_tensor_details()}
+    *pools, _last = (op for op in interpreter._get_ops_details() if op["op_name"] == "MEAN")
+    assert len(pools) == 2  # The last one drops its axes, and so has another kernel.
+    for pool in pools:
+        x, y = pool["inputs"][0], pool["outputs"][0]
+        (x_scale, x_zero), (y_scale, y_zero) = params[x], params[y]
+        assert abs(x_zero * x_scale / y_scale) % 1 < 0.05
+        mean = (interpreter.get_tensor(x).astype(float) - x_zero).mean(axis=(1, 2)) * x_scale
+        exact = (mean / y_scale + y_zero).clip(-128, 127)
+        # The kernel rounds twice, which can cost a quarter of a step beyond the usual half.
+        assert np.abs(interpreter.get_tensor(y).ravel() - exact).max() < 0.8
+
+
 def test_the_file_says_what_it_is(demo, int8):
     model = parse(int8)
     entries = {entry.name: bytes(model.buffers[entry.buffer].data) for entry in model.metadata}

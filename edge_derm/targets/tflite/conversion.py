@@ -5,6 +5,8 @@ No library carries NNCF's quantizers into a TFLite file. The converter does hono
 those. This leans on internals of torch and litert-torch, hence their bounds in pyproject.toml.
 """
 
+from functools import partial
+
 import torch
 from torch import Tensor, fx, nn
 
@@ -13,6 +15,7 @@ from edge_derm.quantization.fake_quant import FakeQuantModel
 from edge_derm.system import progress
 from edge_derm.system.quiet import silenced
 from edge_derm.targets.deployed import cannot_convert, float_model, int8_graph
+from edge_derm.targets.tflite.pooling_scales import align_pooling_scales
 
 
 def _mark_activation(x: Tensor, scale: float, zero_point: int) -> Tensor:
@@ -67,7 +70,9 @@ def convert(classifier: Classifier, fake_quant: FakeQuantModel | None) -> bytes:
         model: nn.Module
         if fake_quant:
             _make_biases_uneven(fake_quant)
-            model = int8_graph(fake_quant, None, example, (_mark_activation, _mark_weight))
+            trace = partial(int8_graph, fake_quant, None, example, (_mark_activation, _mark_weight))
+            align_pooling_scales(fake_quant, trace())
+            model = trace()
             _give_each_reader_its_own_input(model)
         else:
             model = float_model(classifier, None)
