@@ -149,11 +149,12 @@ def run_cells(out: Path, name: str, latencies: dict[str, float]) -> dict[str, st
 
 def plot(out: Path, latencies: dict[str, float]) -> None:
     figure = Figure(figsize=(7, 4.5), layout="constrained")
-    axes = figure.add_subplot(xscale="log", ylabel="The int8 file's test AUC")
+    axes = figure.add_subplot(xscale="log", ylabel="The int8 file's test AUC, with 95% interval")
     axes.set_xlabel("Latency on one thread, in ms")
     for name, ms in latencies.items():
         if gate := read(out / f"gate-{name}.json"):
             point = ms, gate["exported"]["auc"]
+            axes.vlines(ms, *gate["exported"]["auc_interval"], color="#0072b2", linewidth=0.8)
             axes.plot(*point, "s" if name in OWN_RECIPES else "o", color="#0072b2")
             axes.annotate(name, point, (6, 0), textcoords="offset points", va="center", size=8)
     axes.margins(0.2)
