@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from edge_derm.data.samples import truth_of
@@ -49,16 +49,15 @@ def _budget_check(
     truth = truth_of(samples, record.classes, record.positive_class)
     # The gate holds a file to its lowest threshold, and to each kind's own.
     each = thresholds_of(samples, record.threshold, record.thresholds)
-    probabilities = partial(quantization.validation_probabilities, device=device)
 
     def scores(quantized: bool) -> list[Scores]:
-        own = probabilities(quantized=quantized)
+        own = quantization.validation_probabilities(quantized, device)
         return [score(own, truth, record.threshold), score(own, truth, each)]
 
-    fp32 = scores(quantized=False)
+    fp32 = cache(partial(scores, quantized=False))
 
     def over_budget() -> str:
-        pairs = list(zip(fp32, scores(quantized=True), strict=True))
+        pairs = list(zip(fp32(), scores(quantized=True), strict=True))
         drops = {
             name: max(getattr(before, name) - getattr(after, name) for before, after in pairs)
             for name in vars(budget)
@@ -88,6 +87,18 @@ def _require_convertible(
     convert(fake_quant)
 
 
+def _train_within_budget(
+    quantization: Quantization, over_budget: Callable[[], str], device: str
+) -> str:
+    """Run QAT, and give what is over budget after it."""
+    quantization.train(_QAT_EPOCHS, device=device)
+    if drop := over_budget():
+        logger.info("On validation it drops %s, so QAT continues for longer.", drop)
+        quantization.train(_LONGER_QAT_EPOCHS, seed=1, device=device)
+        return over_budget()
+    return drop
+
+
 def quantize_run(
     run: Run,
     classifier: Classifier,
@@ -109,12 +120,11 @@ def quantize_run(
     device = "cuda" if qat_device == "cuda" else "cpu"
     quantization.calibrate(device)
     over_budget = _budget_check(run, quantization, budget, device)
-    if not ptq:
-        quantization.train(_QAT_EPOCHS, device=qat_device)
-    if (drop := over_budget()) and not ptq:
-        logger.info("On validation it drops %s, so QAT continues for longer.", drop)
-        quantization.train(_LONGER_QAT_EPOCHS, seed=1, device=qat_device)
-        drop = over_budget()
+    if ptq:
+        # Scoring a large network takes minutes, and only float layers could follow from it.
+        drop = over_budget() if allow_float else ""
+    else:
+        drop = _train_within_budget(quantization, over_budget, qat_device)
 
     errors = quantization.errors_by_layer() if explain or (drop and allow_float) else None
     for name in list(errors or ())[: _MOST_FLOAT_LAYERS if allow_float else 0]:

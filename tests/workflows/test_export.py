@@ -79,6 +79,14 @@ def test_over_budget_it_trains_longer_and_keeps_everything_int8(run, tmp_path, c
     assert "--allow-float" in caplog.text
 
 
+@pytest.mark.usefixtures("spoiled_range")
+def test_with_ptq_the_gate_alone_finds_the_drop(run, tmp_path, monkeypatch):
+    monkeypatch.delattr(Quantization, "validation_probabilities")
+    file = edge_derm.export(run, target="onnx-int8", ptq=True, out=tmp_path)
+    assert file.verdict == "fail"
+    assert file.file.parent.name == "rejected"
+
+
 def test_a_file_says_qat_when_qats_weights_were_kept(run, tmp_path, monkeypatch):
     calibrate = Quantization.calibrate
 
